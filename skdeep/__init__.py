@@ -1,0 +1,1 @@
+"""Boltzmann machines, deep belief networks and autoencoders for scikit-learn."""
