@@ -1,0 +1,70 @@
+"""What every executor offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+import numpy as np
+
+from .feeds import Feed
+from .recording import Recording
+
+State = dict[str, np.ndarray]
+
+
+class Executor(ABC):
+    """Holds the buffers of a recording and repeats its sections.
+
+    Noise is a function of `seed`, of `clock`, which counts the steps run, and of a row's key.
+    """
+
+    def __init__(self, recording: Recording):
+        self.recording = recording
+        self.seed = 0
+        self.clock = 0
+
+    def reset(self, state: Mapping[str, np.ndarray], seed: int = 0, clock: int = 0) -> None:
+        """Take the named arrays from `state`. States that it lacks start at 0."""
+        self.seed, self.clock = seed, clock
+        for name in self.recording.states:
+            self.write(name, state.get(name))
+        for name in self.recording.borrowed:
+            self.write(name, state[name])
+
+    def state(self) -> State:
+        return {name: self.read(name) for name in self.recording.states}
+
+    def run(
+        self,
+        section: str,
+        n_steps: int = 1,
+        feeds: dict[str, Feed] | None = None,
+        row_keys: np.ndarray | None = None,
+    ) -> bool:
+        """Repeat a section. Returns whether a load met NaN, or a value too large to trust.
+
+        `row_keys` has a uint32 for each row of noise, and replaces the row's number as its key.
+        """
+        saw_odd_value = self._run(section, n_steps, feeds or {}, row_keys)
+        self.clock += n_steps
+        return saw_odd_value
+
+    @abstractmethod
+    def write(self, name: str, values: np.ndarray | None) -> None: ...
+
+    @abstractmethod
+    def read(self, name: str) -> np.ndarray: ...
+
+    @abstractmethod
+    def _run(
+        self, name: str, n_steps: int, feeds: dict[str, Feed], row_keys: np.ndarray | None
+    ) -> bool: ...
+
+
+def check_shape(name: str, values: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """`values` as C-ordered float32 of `shape`. A vector serves as one row."""
+    values = np.ascontiguousarray(values, dtype=np.float32)
+    if values.shape != shape and (1, *values.shape) != shape:
+        raise ValueError(f"The model's {name} has shape {values.shape}, but {shape} is needed.")
+    if not values.flags.aligned:
+        values = values.copy()
+    return values.reshape(shape)

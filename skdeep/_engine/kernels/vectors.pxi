@@ -1,0 +1,144 @@
+# Functions of one vector: exp, log and the random generator.
+
+cdef extern from "simd.h" nogil:
+    # Declared as scalars, so that Cython writes plain operators; to the C compiler they are vectors.
+    ctypedef float vec
+    ctypedef unsigned int uvec
+    enum:
+        LANES
+        HAS_OPENMP
+    vec load(const float*)
+    vec load_first(const float*, int)
+    void store(float*, vec)
+    void prefetch(const void*)
+    vec splat(float)
+    uvec usplat(uint32_t)
+    uvec lane_numbers()
+    uvec bits_of(vec)
+    vec from_bits(uvec)
+    vec to_float(uvec)
+    vec zip_low(vec, vec)
+    vec zip_high(vec, vec)
+    vec if_less(vec, vec, vec, vec)
+    vec vmin(vec, vec)
+    vec vmax(vec, vec)
+    vec vsqrt(vec)
+    vec rough_rsqrt(vec)
+    int count_nonzero(vec)
+    int append_nonzero(vec, uvec, float*, int32_t*)
+    unsigned int flush_denormals()
+    void restore_denormals(unsigned int)
+    void spin_hint()
+    int sched_yield()
+    int64_t atomic_read(int64_t*)
+    int64_t atomic_add(int64_t*, int64_t)
+    int omp_get_max_threads()
+    int omp_get_num_threads()
+    bint runs_avx2()
+    bint runs_avx512()
+
+
+cdef inline vec vabs(vec x) noexcept nogil:
+    return from_bits(bits_of(x) & usplat(0x7FFFFFFFU))
+
+
+cdef inline vec vexp(vec x) noexcept nogil:
+    # exp(x) = 2^n exp(r), |r| <= log(2) / 2. Adding 1.5 * 2^23 leaves n in the low bits.
+    x = vmin(splat(87.0), vmax(splat(-87.0), x))
+    cdef vec shifted = x * splat(1.44269504) + splat(12582912.0)
+    cdef vec n = shifted - splat(12582912.0)
+    cdef vec r = x - n * splat(0.693359375) + n * splat(2.12194440e-4)
+    cdef vec series = splat(1.0 / 720) * r + splat(1.0 / 120)
+    series = series * r + splat(1.0 / 24)
+    series = series * r + splat(1.0 / 6)
+    series = series * r + splat(0.5)
+    series = series * r + splat(1.0)
+    series = series * r + splat(1.0)
+    return series * from_bits((bits_of(shifted) << usplat(23)) + usplat(0x3F800000U))
+
+
+cdef inline vec vlog1p(vec t) noexcept nogil:
+    # For t in [-1/2, 1]: log(1 + t) = 2 atanh(s), with s = t / (2 + t) and |s| <= 1/3.
+    cdef vec s = t / (splat(2.0) + t)
+    cdef vec square = s * s
+    cdef vec series = splat(2.0 / 13) * square + splat(2.0 / 11)
+    series = series * square + splat(2.0 / 9)
+    series = series * square + splat(2.0 / 7)
+    series = series * square + splat(2.0 / 5)
+    series = series * square + splat(2.0 / 3)
+    return (series * square + splat(2.0)) * s
+
+
+cdef inline vec vlog(vec x) noexcept nogil:
+    # x = 2^n m, with m in [3/4, 3/2). The last term passes on a NaN or an infinity as NaN.
+    cdef uvec biased = (bits_of(x) + usplat(0x00400000U)) >> usplat(23)
+    cdef vec m = from_bits(bits_of(x) - (biased << usplat(23)) + usplat(0x3F800000U))
+    return (to_float(biased) - splat(127.0)) * splat(0.69314718) + vlog1p(m - splat(1.0)) + (x - x)
+
+
+cdef inline vec vsigmoid(vec x) noexcept nogil:
+    return splat(1.0) / (splat(1.0) + vexp(-x))
+
+
+cdef inline vec vsoftplus(vec x) noexcept nogil:
+    return vmax(splat(0.0), x) + vlog1p(vexp(-vabs(x)))
+
+
+cdef inline uvec scramble(uvec x) noexcept nogil:
+    # The 32-bit finaliser of MurmurHash3.
+    x = (x ^ (x >> usplat(16))) * usplat(0x85EBCA6BU)
+    x = (x ^ (x >> usplat(13))) * usplat(0xC2B2AE35U)
+    return x ^ (x >> usplat(16))
+
+
+cdef inline vec vuniform(uvec column, uvec row_low, uvec row_high) noexcept nogil:
+    # 23 bits, centred in their interval: never 0 or 1.
+    cdef uvec bits = scramble((column + row_low) * usplat(0x9E3779B1U) ^ row_high)
+    return (to_float(bits >> usplat(9)) + splat(0.5)) * splat(1.0 / 8388608)
+
+
+cdef inline vec vnormal(vec u) noexcept nogil:
+    # The normal quantile of u: x = 2u - 1 times a polynomial in sqrt(-log(1 - x^2)),
+    # a Chebyshev fit over the range that 23 bits reach.
+    cdef vec x = u + u - splat(1.0)
+    cdef vec t = vsqrt(vabs(vlog((splat(1.0) - x) * (splat(1.0) + x)))) * splat(0.5) - splat(1.0)
+    cdef vec series = splat(0.0665177367)
+    series = series * t + splat(-0.0339278461)
+    series = series * t + splat(-0.275206726)
+    series = series * t + splat(0.159413717)
+    series = series * t + splat(0.492933874)
+    series = series * t + splat(-0.357468322)
+    series = series * t + splat(-0.499036972)
+    series = series * t + splat(0.536814662)
+    series = series * t + splat(0.28886969)
+    series = series * t + splat(-0.799835491)
+    series = series * t + splat(0.639025457)
+    series = series * t + splat(2.58348574)
+    series = series * t + splat(2.62870278)
+    return x * series
+
+
+cdef inline void transpose_square(
+    const float* source, Py_ssize_t source_stride, Py_ssize_t rows, Py_ssize_t columns,
+    float* target, Py_ssize_t target_stride,
+) noexcept nogil:
+    """Transpose LANES x LANES floats. What lies past `rows` or `columns` becomes 0, unread."""
+    cdef vec x[LANES]
+    cdef vec y[LANES]
+    cdef int i, _round
+    if rows >= LANES and columns >= LANES:
+        for i in range(<int>LANES):
+            x[i] = load(source + i * source_stride)
+    else:
+        for i in range(<int>LANES):
+            x[i] = splat(0.0)
+            if i < rows:
+                x[i] = load_first(source + i * source_stride, min(columns, <Py_ssize_t>LANES))
+    for _round in range(4 if LANES == 16 else 3 if LANES == 8 else 2):
+        for i in range(<int>LANES // 2):
+            y[2 * i] = zip_low(x[i], x[i + LANES // 2])
+            y[2 * i + 1] = zip_high(x[i], x[i + LANES // 2])
+        for i in range(<int>LANES):
+            x[i] = y[i]
+    for i in range(<int>LANES):
+        store(target + i * target_stride, x[i])

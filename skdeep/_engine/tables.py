@@ -1,0 +1,256 @@
+"""Translation of recorded primitives into the tables that the kernels read (layout.pxi)."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .. import _gibbs
+from .expressions import Apply, Buffer, Constant, Expression, Noise, Product, SparseRows
+from .recording import Assign, Descend, Primitive, Recording, Reduce, clashes, nodes, reads
+
+PANEL = _gibbs.LIMITS["panel"]
+_CODES = {name: code for code, name in enumerate(_gibbs.OPERATIONS)}
+_KINDS = {name: code for code, name in enumerate(_gibbs.KINDS)}
+_STATEMENT = np.dtype([("integers", np.int32, 13), ("floats", np.float32, 3)])
+_PRODUCT = ~0
+_NONE = -1
+
+
+def aligned_zeros(size: int) -> np.ndarray:
+    memory = np.zeros(size + 16, np.float32)
+    start = -memory.ctypes.data % 64 // 4
+    return memory[start : start + size]
+
+
+class Matrices:
+    """Allocates the buffers, in panels, and numbers each view of them."""
+
+    def __init__(self, recording: Recording):
+        self.layouts: list[tuple[np.ndarray | None, int, int, int, int]] = []
+        self.memory: dict[Buffer, np.ndarray] = {}
+        self._numbers: dict[Any, int] = {}
+        self._borrowed = set(recording.borrowed.values())
+        for buffer in recording.ones.values():
+            self.memory_of(buffer).fill(1)
+
+    def memory_of(self, base: Buffer) -> np.ndarray:
+        if base not in self.memory:
+            rows, columns = base.shape
+            self.memory[base] = aligned_zeros(rows * -(-columns // PANEL) * PANEL)
+        return self.memory[base]
+
+    def number(self, buffer: Buffer | None) -> int:
+        if buffer is None:
+            return _NONE
+        key = (buffer.base, buffer.start, buffer.shape)
+        if key not in self._numbers:
+            rows, columns = buffer.shape
+            self._numbers[key] = len(self.layouts)
+            if buffer in self._borrowed:
+                self.layouts.append((None, rows, columns, columns, PANEL))
+            else:
+                data = self.memory_of(buffer.base)[buffer.start * PANEL :]
+                panel_stride = buffer.base.shape[0] * PANEL * (columns > 1)
+                self.layouts.append((data, rows, columns, PANEL * (rows > 1), panel_stride))
+        return self._numbers[key]
+
+    def constant(self, value: float) -> int:
+        if value not in self._numbers:
+            self._numbers[value] = len(self.layouts)
+            self.layouts.append((aligned_zeros(PANEL) + np.float32(value), 1, 1, 0, 0))
+        return self._numbers[value]
+
+
+@dataclass
+class Section:
+    """The tables of one section, and what the choice of threads needs to know of it."""
+
+    statements: list[tuple[list[int], list[float]]] = field(default_factory=list)
+    terms: list[tuple[int, ...]] = field(default_factory=list)
+    operations: list[tuple[int, ...]] = field(default_factory=list)
+    left_shapes: list[list[tuple[int, int]]] = field(default_factory=list)
+    # The feeds that it touches; true for those that it writes.
+    feeds: dict[str, bool] = field(default_factory=dict)
+    cycles: float = 0.0
+    independent_rows: int = 0
+
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return (
+            np.array(self.statements, _STATEMENT),
+            np.array(self.terms, np.int32),
+            np.array(self.operations, np.int32),
+        )
+
+
+def translate(primitives: list[Primitive], matrices: Matrices, feeds: list[str]) -> Section:
+    section = Section(independent_rows=_independent_rows(primitives))
+    for group in _fuse(primitives):
+        first, last = group[0], group[-1]
+        terms, operations = len(section.terms), len(section.operations)
+        optimiser, settings = [_NONE] * 4, [0.0] * 3
+        if isinstance(first, Assign):
+            kind, shape, target = "assign", first.target.shape, _NONE
+            for assignment in group:
+                source = _translate_formula(assignment, section, matrices, feeds)
+            if isinstance(last, Descend):
+                kind, target = "descend", matrices.number(last.target)
+                optimiser = [
+                    matrices.number(b) for b in (last.velocity, last.power, last.rate, last.keep)
+                ]
+                settings = [last.optimiser.momentum, last.optimiser.memory, last.penalty]
+        elif isinstance(first, Reduce):
+            kind, shape = first.kind, first.source.shape
+            target, source = matrices.number(first.target), matrices.number(first.source)
+        else:
+            kind, shape = first.kind, first.buffer.shape
+            section.feeds[first.feed] = kind == "store"
+            target, source = matrices.number(first.buffer), feeds.index(first.feed)
+            if kind == "store":
+                target, source = source, target
+        n_terms, n_operations = len(section.terms) - terms, len(section.operations) - operations
+        section.cycles += _vectors(shape) * (4 + 4 * n_operations + 6 * (kind == "descend"))
+        integers = [_KINDS[kind], *shape, target, source, terms, n_terms, operations, n_operations]
+        section.statements.append((integers + optimiser, settings))
+    return section
+
+
+def _vectors(shape: tuple[int, int]) -> int:
+    return shape[0] * -(-shape[1] // 16)
+
+
+def _fuse(primitives: list[Primitive]) -> list[list[Any]]:
+    """Group the assignments that can follow one another tile by tile."""
+    groups: list[list[Any]] = []
+    for primitive in primitives:
+        if groups and isinstance(primitive, Assign) and _can_join(groups[-1], primitive):
+            groups[-1].append(primitive)
+        else:
+            groups.append([primitive])
+    return groups
+
+
+def _can_join(group: list[Any], new: Assign) -> bool:
+    if type(group[-1]) is not Assign or group[-1].target.shape != new.target.shape:
+        return False
+    new_reads = list(reads(new.value))
+    if any(in_product for _, in_product in new_reads):
+        return False
+    if isinstance(new, Descend):
+        new_reads += [(scalar, True) for scalar in (new.rate, new.keep) if scalar is not None]
+    return not any(
+        any(clashes(old.target, *read) for read in [*new_reads, (new.target, False)])
+        or any(clashes(new.target, *read) for read in reads(old.value))
+        for old in group
+    )
+
+
+def _independent_rows(primitives: list[Primitive]) -> int:
+    """The number of rows if each can run through the section alone, otherwise 0."""
+    written: list[Buffer] = []
+    shared: list[Buffer] = []
+    own: list[Buffer] = []
+    for primitive in primitives:
+        if isinstance(primitive, Descend):
+            return 0
+        if isinstance(primitive, Reduce):
+            written.append(primitive.target)
+            own.append(primitive.source)
+        elif isinstance(primitive, Assign):
+            written.append(primitive.target)
+            for node in nodes(primitive.value):
+                if isinstance(node, Buffer):
+                    own.append(node)
+                for left, right in node.terms if isinstance(node, Product) else ():
+                    if left.transposed:
+                        return 0
+                    own += [left.matrix] if isinstance(left.matrix, Buffer) else []
+                    shared += [right.matrix] + ([left.centre] if left.centre else [])
+        else:
+            written.append(primitive.buffer)
+    rows = {buffer.shape[0] for buffer in written}
+    bases = {buffer.base for buffer in written}
+    if (
+        len(rows) != 1
+        or any(buffer.base in bases for buffer in shared)
+        or any(b.base in bases and b.shape != b.base.shape for b in own + written)
+    ):
+        return 0
+    return rows.pop()
+
+
+def _translate_formula(
+    assignment: Assign, section: Section, matrices: Matrices, feeds: list[str]
+) -> int:
+    """Append the operations of one formula. Returns the operand that holds its value."""
+    parts = nodes(assignment.value)
+    uses = Counter(a for node in parts if isinstance(node, Apply) for a in node.arguments)
+    free = [~register for register in range(_gibbs.LIMITS["registers"], 0, -1)]
+    operands: dict[Expression, int] = {}
+    # A plain assignment's last operation writes straight to its target.
+    target = None if isinstance(assignment, Descend) else matrices.number(assignment.target)
+
+    def emit(node: Expression, operation: str, a: int, b: int, c: int) -> int:
+        out = target if node is assignment.value and target is not None else free.pop()
+        section.operations.append((_CODES[operation], out, a, b, c))
+        return out
+
+    def compute(node: Expression) -> int:
+        if node in operands:
+            return operands[node]
+        if isinstance(node, Apply):
+            operation, arguments = _with_multiply_add(node, uses)
+            inputs = [compute(argument) for argument in arguments]
+            for argument, operand in zip(arguments, inputs, strict=True):
+                uses[argument] -= 1
+                if not uses[argument] and operand < _PRODUCT:
+                    free.append(operand)
+            result = emit(node, operation, *(inputs * 3)[:3])
+        elif isinstance(node, Noise):
+            result = emit(node, node.kind, node.stream, 0, 0)
+        elif isinstance(node, Constant):
+            result = matrices.constant(node.value)
+        elif isinstance(node, Product):
+            _translate_product(node, section, matrices, feeds)
+            result = _PRODUCT
+        else:
+            assert isinstance(node, Buffer)
+            result = matrices.number(node)
+            if node.shape[1] < assignment.target.shape[1]:
+                result = emit(node, "spread", result, result, result)
+        operands[node] = result
+        return result
+
+    result = compute(assignment.value)
+    if target is not None and result != target:
+        section.operations.append((_CODES["copy"], target, result, result, result))
+    return result
+
+
+def _with_multiply_add(node: Apply, uses: Counter[Expression]) -> tuple[str, list[Expression]]:
+    if node.operation == "add":
+        for first, second in (node.arguments, node.arguments[::-1]):
+            if isinstance(first, Apply) and first.operation == "multiply" and uses[first] == 1:
+                return "multiply_add", [*first.arguments, second]
+    return node.operation, node.arguments
+
+
+def _translate_product(
+    product: Product, section: Section, matrices: Matrices, feeds: list[str]
+) -> None:
+    if len(product.terms) > _gibbs.LIMITS["terms"]:
+        raise ValueError(f"A product has {len(product.terms)} terms, more than the kernels take.")
+    shapes = []
+    for left, right in product.terms:
+        inner = left.shape[1]
+        if isinstance(left.matrix, SparseRows):
+            number, feed, inner = _NONE, feeds.index(left.matrix.feed), min(inner, 100)
+            section.feeds[left.matrix.feed] = False
+        else:
+            number, feed = matrices.number(left.matrix), _NONE
+            shapes.append(left.shape)
+        sides = (number, matrices.number(right.matrix), matrices.number(left.centre))
+        section.terms.append((*sides, left.transposed, right.transposed, feed))
+        section.cycles += inner * (0.5 * _vectors(product.shape) + _vectors((1, product.shape[1])))
+    section.left_shapes.append(shapes)

@@ -1,0 +1,384 @@
+# The inner loops of Gibbs sampling, contrastive divergence and back-propagation.
+#
+# Each of their steps is a matrix product with a tail: propagate states and sample, or add outer
+# products and move the weights. `run_block` does both for one block of the output, and the tail
+# runs while that block is in cache.
+#
+# An entry of a product is always summed in the order of its inner index. Skipping zeros, or
+# another split between threads, therefore cannot change a bit of it.
+
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY, fabsf
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
+from libc.string cimport memcpy, memset
+
+import numpy as np
+from cython.parallel import parallel, prange, threadid
+
+include "_engine/kernels/vectors.pxi"
+include "_engine/kernels/layout.pxi"
+include "_engine/kernels/formulas.pxi"
+include "_engine/kernels/transfer.pxi"
+include "_engine/kernels/scans.pxi"
+include "_engine/kernels/machine.pxi"
+
+cdef struct Block:
+    # Up to DEPTH rows of one panel of a right operand.
+    const float* data
+    Py_ssize_t stride
+    int depth, vectors
+
+
+# Dense left operands: a block of sums stays in registers while the inner index runs.
+
+cdef inline void dense_registers(
+    int rows, int vectors, bint transposed, const float* a, Py_ssize_t panel_stride,
+    Block b, bint fresh, float* sums,
+) noexcept nogil:
+    cdef vec total[12][4]
+    cdef vec right[4]
+    cdef vec left
+    cdef int r, v, k, start
+    for r in range(rows):
+        for v in range(vectors):
+            total[r][v] = splat(0.0) if fresh else load(sums + r * PANEL + v * LANES)
+    for start from 0 <= start < b.depth by PANEL:
+        for k in range(min(b.depth - start, <int>PANEL)):
+            for v in range(vectors):
+                right[v] = load(b.data + v * LANES)
+            for r in range(rows):
+                left = splat(a[k * PANEL + r] if transposed else a[r * PANEL + k])
+                for v in range(vectors):
+                    total[r][v] = total[r][v] + left * right[v]
+            b.data += b.stride
+        a += PANEL * PANEL if transposed else panel_stride
+    for r in range(rows):
+        for v in range(vectors):
+            store(sums + r * PANEL + v * LANES, total[r][v])
+
+
+cdef inline void dense_strip(
+    int vectors, bint transposed, const Matrix* left, Py_ssize_t row, Py_ssize_t end,
+    Py_ssize_t inner, Block b, bint fresh, float* sums,
+) noexcept nogil:
+    # As many rows as the registers hold: 24 sums with AVX-512, 12 otherwise.
+    cdef int most = 12 if vectors * 12 <= (24 if LANES == 16 else 12) else 6, rows
+    cdef Py_ssize_t stride = left.panel_stride, room
+    cdef const float* a
+    while row < end:
+        room = min(end - row, PANEL - (row & 63)) if transposed else end - row
+        a = address(left, inner, row) if transposed else address(left, row, inner)
+        if room >= most and room != most + 2:
+            rows = most
+            dense_registers(most, vectors, transposed, a, stride, b, fresh, sums)
+        elif room >= 8 and most == 12:
+            rows = 8
+            dense_registers(8, vectors, transposed, a, stride, b, fresh, sums)
+        elif room >= 4:
+            rows = 4
+            dense_registers(4, vectors, transposed, a, stride, b, fresh, sums)
+        elif room >= 2:
+            rows = 2
+            dense_registers(2, vectors, transposed, a, stride, b, fresh, sums)
+        else:
+            rows = 1
+            dense_registers(1, vectors, transposed, a, stride, b, fresh, sums)
+        row += rows
+        sums += rows * PANEL
+
+
+cdef inline void dense_strips(
+    bint transposed, const Matrix* left, Py_ssize_t row, Py_ssize_t end, Py_ssize_t inner,
+    Block b, bint fresh, float* sums,
+) noexcept nogil:
+    cdef int n
+    while b.vectors:
+        n = min(b.vectors, 4 if LANES == 16 else 2)
+        if n == 1:
+            dense_strip(1, transposed, left, row, end, inner, b, fresh, sums)
+        elif n == 2:
+            dense_strip(2, transposed, left, row, end, inner, b, fresh, sums)
+        elif n == 3:
+            dense_strip(3, transposed, left, row, end, inner, b, fresh, sums)
+        else:
+            dense_strip(4, transposed, left, row, end, inner, b, fresh, sums)
+        b.vectors -= n
+        b.data += n * LANES
+        sums += n * LANES
+
+
+cdef void dense_product(
+    bint transposed, const Matrix* left, Py_ssize_t row, Py_ssize_t end, Py_ssize_t inner,
+    Block b, bint fresh, float* sums,
+) noexcept nogil:
+    if transposed:
+        dense_strips(True, left, row, end, inner, b, fresh, sums)
+    else:
+        dense_strips(False, left, row, end, inner, b, fresh, sums)
+
+
+# Sparse left operands (0/1 states, rectifiers, dropout, CSR): sum the rows that non-zeros select.
+
+cdef inline void sparse_strip(
+    int vectors, Nonzeros lists, Py_ssize_t rows, const float* b, Py_ssize_t b_stride,
+    bint fresh, float* sums,
+) noexcept nogil:
+    cdef vec total[8]
+    cdef vec value
+    cdef const float* selected
+    cdef Py_ssize_t r, at
+    cdef int v
+    for r in range(rows):
+        for v in range(vectors):
+            total[v] = splat(0.0) if fresh else load(sums + v * LANES)
+        for at in range(lists.starts[r], lists.starts[r + 1]):
+            selected = b + lists.positions[at] * b_stride
+            value = splat(lists.values[at])
+            for v in range(vectors):
+                total[v] = total[v] + value * load(selected + v * LANES)
+        for v in range(vectors):
+            store(sums + v * LANES, total[v])
+        sums += PANEL
+
+
+cdef void sparse_product(
+    Nonzeros lists, Py_ssize_t rows, Block b, bint fresh, float* sums
+) noexcept nogil:
+    cdef int n
+    while b.vectors:
+        n = 8 if b.vectors >= 8 else min(b.vectors, 4)
+        if n == 1:
+            sparse_strip(1, lists, rows, b.data, b.stride, fresh, sums)
+        elif n == 2:
+            sparse_strip(2, lists, rows, b.data, b.stride, fresh, sums)
+        elif n == 3:
+            sparse_strip(3, lists, rows, b.data, b.stride, fresh, sums)
+        elif n == 4:
+            sparse_strip(4, lists, rows, b.data, b.stride, fresh, sums)
+        else:
+            sparse_strip(8, lists, rows, b.data, b.stride, fresh, sums)
+        b.vectors -= n
+        b.data += n * LANES
+        sums += n * LANES
+
+
+cdef void csr_product(
+    const Feed* feed, Py_ssize_t first, Py_ssize_t rows, const Matrix* right, Py_ssize_t column,
+    float* sums,
+) noexcept nogil:
+    """CSR rows are lists already. The lanes of a ragged last vector are summed one by one."""
+    cdef int width = min(right.columns - column, <Py_ssize_t>PANEL), i
+    cdef Block b = Block(address(right, 0, column), right.row_stride, 0, width // LANES)
+    cdef Py_ssize_t r, at
+    memset(sums, 0, rows * PANEL * sizeof(float))
+    rows = min(rows, feed.length - first)
+    if rows <= 0:
+        return
+    cdef Nonzeros lists = Nonzeros(
+        True, <int64_t*>feed.pointers + first, <int32_t*>feed.indices, <float*>feed.data
+    )
+    sparse_product(lists, rows, b, True, sums)
+    if width % LANES:
+        for r in range(rows):
+            for at in range(lists.starts[r], lists.starts[r + 1]):
+                for i in range(width - width % LANES, width):
+                    sums[r * PANEL + i] += (
+                        lists.values[at] * b.data[lists.positions[at] * b.stride + i]
+                    )
+
+
+cdef float density(const Matrix* m) noexcept nogil:
+    """The share of non-zero entries, from a few rows."""
+    cdef Py_ssize_t n = min(m.rows, 3), i, row, column, count = 0
+    for i in range(n):
+        row = (2 * i + 1) * m.rows // (2 * n)
+        for column from 0 <= column < m.columns by LANES:
+            count += count_nonzero(
+                load_first(address(m, row, column), min(m.columns - column, <Py_ssize_t>LANES))
+            )
+    return <float>count / (n * m.columns)
+
+
+cdef bint lists_pay(const Matrix* left, bint transposed, float vectors) noexcept nogil:
+    """Compare the cycles that one row of the product takes each way, per inner index."""
+    cdef Py_ssize_t rows = left.columns if transposed else left.rows
+    cdef Py_ssize_t depth = min(left.rows if transposed else left.columns, <Py_ssize_t>DEPTH)
+    cdef float panels = max(1.0, vectors * LANES / PANEL)
+    cdef float dense = vectors * (0.55 if rows >= 4 else 1.0)
+    cdef float overhead = panels * 8 / depth + (8.0 if transposed else 4.0) / LANES
+    if overhead >= dense:
+        return False
+    return overhead + density(left) * (0.6 * vectors + 0.7 * panels) < dense
+
+
+cdef inline int64_t list_span(
+    const float* x, int n, int position, Nonzeros lists, int64_t count
+) noexcept nogil:
+    cdef uvec at = lane_numbers() + usplat(position)
+    cdef int i, whole = n - n % LANES
+    for i from 0 <= i < whole by LANES:
+        count += append_nonzero(load(x + i), at, lists.values + count, lists.positions + count)
+        at = at + usplat(LANES)
+    if whole < n:
+        count += append_nonzero(
+            load_first(x + whole, n - whole), at, lists.values + count, lists.positions + count
+        )
+    return count
+
+
+cdef void list_nonzeros(
+    const Matrix* left, bint transposed, Py_ssize_t first, Py_ssize_t last, float* scratch,
+    Nonzeros lists,
+) noexcept nogil:
+    """Turn the bit masks of the non-zero entries of rows [first, last) into lists."""
+    cdef Py_ssize_t rows = left.columns if transposed else left.rows
+    cdef Py_ssize_t inners = left.rows if transposed else left.columns, inner, row
+    cdef int64_t* starts = lists.starts
+    cdef int64_t count = 0
+    cdef int depth, k
+    for inner from 0 <= inner < inners by DEPTH:
+        depth = min(inners - inner, <Py_ssize_t>DEPTH)
+        for row in range(first, last):
+            starts[row] = count
+            if not transposed:
+                for k from 0 <= k < depth by PANEL:
+                    count = list_span(
+                        address(left, row, inner + k), min(depth - k, <int>PANEL), k, lists, count
+                    )
+                continue
+            if row == first or row % LANES == 0:
+                for k from 0 <= k < depth by LANES:
+                    transpose_square(
+                        address(left, inner + k, row - row % LANES), PANEL, depth - k, LANES,
+                        scratch + k, DEPTH,
+                    )
+            count = list_span(scratch + row % LANES * DEPTH, depth, 0, lists, count)
+        starts[last] = count
+        starts += rows + 1
+
+
+# One statement.
+
+cdef Block right_block(
+    const Matrix* right, bint transposed, Py_ssize_t inner, Py_ssize_t column, Py_ssize_t rows,
+    float* packed,
+) noexcept nogil:
+    """A block of the right operand: in place if it can be, otherwise copied to `packed`."""
+    cdef Py_ssize_t depth = (right.columns if transposed else right.rows) - inner
+    cdef Py_ssize_t width = (right.rows if transposed else right.columns) - column
+    cdef Block b = Block(packed, PANEL, min(depth, <Py_ssize_t>DEPTH), vectors_in(width))
+    cdef const float* source
+    cdef int k, j
+    if transposed:
+        for j from 0 <= j < b.vectors * LANES by LANES:
+            for k from 0 <= k < b.depth by LANES:
+                transpose_square(
+                    address(right, column + j, inner + k), right.row_stride, width - j, depth - k,
+                    packed + k * PANEL + j, PANEL,
+                )
+        return b
+    source = address(right, inner, column)
+    if right.padded or (rows <= 6 and width >= b.vectors * LANES):
+        return Block(source, right.row_stride, b.depth, b.vectors)
+    for k in range(b.depth):
+        for j from 0 <= j < b.vectors * LANES by LANES:
+            store(
+                packed + k * PANEL + j,
+                load(source + j) if width - j >= LANES else load_first(source + j, width - j),
+            )
+        source += right.row_stride
+    return b
+
+
+cdef void multiply_block(
+    const Worker* worker, const Statement* s, const Term* terms, const Nonzeros* lists,
+    Py_ssize_t row, Py_ssize_t end, Py_ssize_t column,
+) noexcept nogil:
+    """Sum (left - centre) @ right over the terms, for rows [row, end) of one panel."""
+    cdef float shift[PANEL]
+    cdef float* sums = worker.sums
+    cdef bint fresh = True, centred = False
+    cdef const Matrix* right
+    cdef Nonzeros listed
+    cdef Block b
+    cdef Py_ssize_t inner, inners, r
+    cdef int t, v
+    for t in range(s.n_terms):
+        right = &worker.matrices[terms[t].right]
+        if terms[t].sparse_feed >= 0:
+            csr_product(
+                &worker.feeds[terms[t].sparse_feed], worker.step * s.rows + row, end - row,
+                right, column, sums,
+            )
+            return
+        listed = lists[t]
+        listed.starts += row
+        inners = right.columns if terms[t].right_transposed else right.rows
+        for inner from 0 <= inner < inners by DEPTH:
+            b = right_block(
+                right, terms[t].right_transposed, inner, column, end - row, worker.packed
+            )
+            if terms[t].centre >= 0:
+                # Centring is one more row of the product, so sparse states stay sparse.
+                dense_product(
+                    False, &worker.matrices[terms[t].centre], 0, 1, inner, b, not centred, shift
+                )
+                centred = True
+            if listed.listed:
+                sparse_product(listed, end - row, b, fresh, sums)
+                listed.starts += s.rows + 1
+            else:
+                dense_product(
+                    terms[t].left_transposed, &worker.matrices[terms[t].left], row, end, inner, b,
+                    fresh, sums,
+                )
+            fresh = False
+    if centred:
+        for r in range(end - row):
+            for v from 0 <= v < b.vectors * LANES by LANES:
+                store(sums + r * PANEL + v, load(sums + r * PANEL + v) - load(shift + v))
+
+
+cdef void run_block(
+    const Worker* worker, const Statement* s, const Term* terms, const Nonzeros* lists,
+    const Operation* operations, Py_ssize_t row, Py_ssize_t end, Py_ssize_t column,
+) noexcept nogil:
+    cdef Tile tile = Tile(row, column, 0, vectors_in(s.columns - column), worker.sums)
+    cdef int i
+    multiply_block(worker, s, terms, lists, row, end, column)
+    while tile.row < end:
+        tile.rows = min(end - tile.row, <Py_ssize_t>TILE_ROWS)
+        for i in range(s.n_operations):
+            apply(worker, &tile, operations + i)
+        if s.kind == DESCEND:
+            descend(worker, &tile, s)
+        tile.row += TILE_ROWS
+        tile.product += TILE_ROWS * PANEL
+
+
+cdef Py_ssize_t list_bytes(Py_ssize_t rows, Py_ssize_t inners) noexcept nogil:
+    return 8 * (ceil_div(inners, DEPTH) * (rows + 1) + rows * inners + LANES)
+
+
+cdef void prepare_lists(
+    const Worker* worker, const Statement* s, const Term* terms, Py_ssize_t first, Py_ssize_t last,
+    float vectors, Nonzeros* lists,
+) noexcept nogil:
+    """Choose the dense or the sparse loop for each term, and list its non-zeros if need be."""
+    cdef char* room = worker.lists
+    cdef const Matrix* left
+    cdef Py_ssize_t inners
+    cdef int t
+    for t in range(s.n_terms):
+        if terms[t].sparse_feed >= 0:
+            continue
+        left = &worker.matrices[terms[t].left]
+        inners = left.rows if terms[t].left_transposed else left.columns
+        lists[t].listed = lists_pay(left, terms[t].left_transposed, vectors)
+        lists[t].starts = <int64_t*>room
+        lists[t].values = <float*>(lists[t].starts + ceil_div(inners, DEPTH) * (s.rows + 1))
+        lists[t].positions = <int32_t*>(lists[t].values + s.rows * inners + LANES)
+        room += list_bytes(s.rows, inners)
+        if lists[t].listed:
+            list_nonzeros(left, terms[t].left_transposed, first, last, worker.packed, lists[t])
