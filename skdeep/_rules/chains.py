@@ -1,0 +1,140 @@
+"""Gibbs chains that start at given rows, and means given the known part of a row."""
+
+import zlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._engine.expressions import Buffer
+from .._engine.feeds import Feed, column
+from .._engine.programs import program
+from .._engine.recording import Recording
+from .._engine.rows import Rows
+from .forward import chunk_rows
+from .sampler import Sampler
+from .stack import Model, Network, Stack
+
+
+def make_sampler(r: Recording, rows: int, stack: Stack, sampler: type | None) -> Sampler:
+    """A sampler on anonymous states, which are never copied in or out."""
+    return (sampler or Sampler)(Network(r, stack), [Buffer(rows, layer.size) for layer in stack])
+
+
+def load_conditions(sampler: Sampler, clamped: bool, evidence: bool = False) -> None:
+    """Load the feed "X", NaN where unknown, and the feed "evidence" of added visible fields."""
+    shape = sampler.states[0].shape
+    if clamped:
+        sampler.observed = sampler.r.load("X", Buffer(*shape))
+    if evidence:
+        sampler.evidence = sampler.r.load("evidence", Buffer(*shape))
+
+
+def clear(sampler: Sampler) -> None:
+    for state in sampler.states:
+        sampler.r.assign(state, 0.0)
+
+
+def free_chains(r: Recording, rows: int, stack: Stack, kind: type | None) -> None:
+    sampler = make_sampler(r, rows, stack, kind)
+    sampler.sweep()
+    r.section("begin")
+    r.load("X", sampler.states[0])
+    # Only a deep stack needs a start for more than its visible layer.
+    for i in range(1, len(stack)) if len(stack) > 2 else ():
+        sampler.draw(i, sampler.net.field(i, sampler.states[:i]))
+    r.section("end")
+    r.store("out", sampler.states[0])
+
+
+def run_chains(
+    model: Model, rows: Rows, n_steps: int, seed: int, out: np.ndarray, device: str = "cpu"
+) -> None:
+    """Run a chain from each row, and put its last visible state in `out`, in the rows' units."""
+    chunk = chunk_rows(len(rows), max(layer.size for layer in model.stack))
+    settings = (chunk, model.stack, model.sampler)
+    with program(free_chains, *settings, state=model.state, seed=seed, device=device) as chains:
+        for block in rows.blocks(chunk):
+            odd = chains.run("begin", feeds={"X": rows.feed(block)}) or rows.is_sparse
+            if odd and len(rows.subset(np.arange(block.start, block.stop)).incomplete()):
+                raise ValueError("A chain cannot start at a row with NaN. Call impute first.")
+            chains.run("step", n_steps)
+            target = Feed(out[block], offset=rows.scaling.offset, gain=rows.scaling.scale)
+            chains.run("end", feeds={"out": target})
+
+
+def clamped_chains(
+    r: Recording, rows: int, stack: Stack, kind: type | None, layer: int, evidence: bool
+) -> None:
+    """Sweeps at the feed "beta", which add `layer`'s mean to a total at the feed "weight"."""
+    sampler = make_sampler(r, rows, stack, kind)
+    total = Buffer(rows, stack[layer].size)
+    r.section("begin")
+    load_conditions(sampler, clamped=True, evidence=evidence)
+    clear(sampler)
+    r.assign(total, 0.0)
+
+    r.section("step")
+    beta, weight = r.load("beta", Buffer(1, 1)), r.load("weight", Buffer(1, 1))
+    visits = list(sampler.visits())
+    last_visit = max(n for n, (i, _) in enumerate(visits) if i == layer)
+    for n, (i, field) in enumerate(visits):
+        if n == last_visit:
+            # Averaging means, not states, removes most of the noise.
+            field = r.let(field)
+            r.assign(total, sampler.mean(i, field, beta) * weight + total)
+        sampler.draw(i, field, beta)
+
+    r.section("end")
+    r.store("mean", total)
+    r.store("draw", sampler.states[layer])
+
+
+def row_keys(values: np.ndarray) -> np.ndarray:
+    """A hash of each row, the same for every way of writing it. Noise is keyed by these."""
+    canonical = np.ascontiguousarray(values, np.float32) + np.float32(0)  # -0 becomes 0
+    canonical[np.isnan(canonical)] = np.nan
+    return np.array([zlib.crc32(row) for row in canonical], np.uint32)
+
+
+def default_restarts(model: Model) -> int:
+    """Small models can afford more. The number depends on the model alone, never on the rows."""
+    return int(np.clip(1e6 / (model.n_weights + 10_000), 4, 64))
+
+
+def conditional_blocks(
+    model: Model,
+    rows: Rows,
+    layer: int = 0,
+    *,
+    restarts: int | None = None,
+    warming: int = 12,
+    sweeps: int = 12,
+    evidence: Rows | None = None,
+    seed: int | None = None,
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """Block by block, the mean of `layer` given each row's known entries, in the model's units.
+
+    Each restart anneals from the base model for `warming` sweeps, so that different modes are
+    found, and then averages over `sweeps`. With a `seed`, the result is a fresh draw instead.
+    """
+    restarts = restarts or default_restarts(model)
+    one_beta = np.r_[np.sqrt(np.linspace(0, 1, warming)), np.ones(sweeps)]
+    one_weight = np.r_[np.zeros(warming), np.full(sweeps, 1 / (restarts * sweeps))]
+    schedule = {"beta": one_beta, "weight": one_weight}
+    schedule_feeds = {name: column(np.tile(one, restarts)) for name, one in schedule.items()}
+    chunk = chunk_rows(len(rows), max(each.size for each in model.stack), 256)
+    settings = (chunk, model.stack, model.sampler, layer, evidence is not None)
+    with program(clamped_chains, *settings, state=model.state, seed=seed or 0) as chains:
+        for block in rows.blocks(chunk):
+            given = {"X": rows.values(block)}
+            if evidence is not None:
+                given["evidence"] = evidence.values(block)
+            keys = None
+            if seed is None:
+                chains.clock = 0
+                keys = np.resize(row_keys(np.hstack(list(given.values()))), chunk)
+            chains.run("begin", feeds={name: Feed(values) for name, values in given.items()})
+            chains.run("step", restarts * len(one_beta), schedule_feeds, keys)
+            mean, draw = np.empty((2, block.stop - block.start, model.stack[layer].size))
+            chains.run("end", feeds={"mean": Feed(mean), "draw": Feed(draw)})
+            yield block, mean if seed is None else draw

@@ -1,0 +1,135 @@
+"""Learning by contrast: raise the probability of the data, and lower that of the model's samples."""
+
+import math
+from dataclasses import dataclass
+
+from .._engine.expressions import Buffer, column_sum, isnan, maximum, minimum, where
+from .._engine.recording import Optimiser, Recording
+from .sampler import Sampler
+from .stack import Network, Stack
+from .tempering import tempered_sweep
+
+# Sweeps that fill in a batch's unknown entries before it is learnt.
+_FILLING_SWEEPS = 3
+PROBE_ROWS = 64
+
+
+@dataclass(frozen=True)
+class Contrast:
+    batch: int
+    n_chains: int
+    optimiser: Optimiser
+    algorithm: str = "pcd"
+    n_gibbs_steps: int = 1
+    centred: bool = True
+    weight_decay: float = 0.0
+    sparsity_target: float | None = None
+    missing: bool = False
+
+
+class Phases:
+    """Each layer's states with the data clamped and under the model, one above the other.
+
+    A gradient is then one product: states.T @ (sign * centred states of the layer above), where
+    the sign is minus a data row's share of the batch, or plus a chain's.
+    """
+
+    def __init__(self, net: Network, plan: Contrast):
+        self.net, self.plan, r = net, plan, net.r
+        self.rows = plan.batch + plan.n_chains
+        # The last row is for the centre: (v - centre).T @ h = v.T @ h + centre.T @ -sum(h).
+        self.both = [Buffer(self.rows + plan.centred, layer.size) for layer in net.stack]
+        self.data = [states[: plan.batch] for states in self.both]
+        self.model = [states[plan.batch : self.rows] for states in self.both]
+        r.load("X", self.data[0])
+        self.share = r.load("share", Buffer(plan.batch, 1))
+
+    def learn(self) -> None:
+        """One optimiser step on every parameter, once both phases are filled in."""
+        net, plan, r = self.net, self.plan, self.net.r
+        rate = r.load("rate", Buffer(1, 1))
+        sign = Buffer(self.rows, 1)
+        r.assign(sign[: plan.batch], -self.share)
+        r.assign(sign[plan.batch :], self.share if plan.algorithm == "cd" else 1 / plan.n_chains)
+        for i in net.layers:
+            states = self.both[i][: self.rows]
+            bias_gradient = sign.T @ states if i == 0 else self._learn_weights(i, sign, rate)
+            if i > 0 and plan.sparsity_target is not None:
+                bias_gradient += self.share.T @ self.data[i] - plan.sparsity_target
+            r.descend(f"centred_bias{i}", bias_gradient, plan.optimiser, rate)
+            if net.stack[i].unit.shape_range:
+                self._learn_shape(i, sign, rate)
+        if plan.centred:
+            # Hidden centres trail the means. The biases are left to absorb so slow a drift.
+            drift = 0.02 * r.load("pace", Buffer(1, 1))
+            for centre, data in zip(net.centre[1:], self.data[1:], strict=True):
+                assert centre is not None
+                r.assign(centre, (self.share.T @ data - centre) * drift + centre)
+
+    def _learn_weights(self, i: int, sign: Buffer, rate: Buffer) -> Buffer:
+        """Update the weights below layer i. Returns the gradient of its bias."""
+        net, r, rows = self.net, self.net.r, self.rows
+        below, signed = self.both[i - 1], Buffer(*self.both[i].shape)
+        r.assign(signed[:rows], (self.both[i][:rows] - (net.centre[i] or 0)) * sign)
+        total = r.let(column_sum(signed[:rows]))
+        if self.plan.centred:
+            r.assign(signed[rows:], -total)
+            r.assign(below[rows:], net.centre[i - 1])
+        decay = self.plan.weight_decay
+        r.descend(f"weights{i - 1}", below.T @ signed, self.plan.optimiser, rate, penalty=decay)
+        return total
+
+    def _learn_shape(self, i: int, sign: Buffer, rate: Buffer) -> None:
+        net, unit = self.net, self.net.stack[i].unit
+        assert unit.shape_range
+        log_shape, (low, high) = net.row("log_shape", i), map(math.log, unit.shape_range)
+        statistic = unit.shape_statistic(self.both[i][: self.rows], net.shape(i))
+        net.r.descend(f"log_shape{i}", sign.T @ statistic, self.plan.optimiser, rate)
+        net.r.assign(log_shape, minimum(maximum(log_shape, low), high))
+
+
+def contrastive_divergence(r: Recording, stack: Stack, plan: Contrast) -> None:
+    """One step of CD-k, persistent CD-k or parallel tempering in an RBM."""
+    net = Network(r, stack, learns=True, centred=plan.centred)
+    phases = Phases(net, plan)
+    (v_data, h_data), (v_model, h_model) = phases.data, phases.model
+    if plan.missing:
+        fill_unknown(net, phases.data)
+    field = r.let(net.field(1, phases.data))
+    r.assign(h_data, net.mean(1, field))
+
+    if plan.algorithm == "pt":
+        for _ in range(plan.n_gibbs_steps):
+            v, field = tempered_sweep(net, plan.n_chains)
+        r.assign(v_model, v)
+    else:
+        chains = Sampler(net, [v_model, r.state("chain1", *h_model.shape)])
+        if plan.algorithm == "cd":
+            chains.draw(1, field)
+        field = Buffer(*h_model.shape)
+        for _ in range(plan.n_gibbs_steps):
+            chains.draw(0, net.field(0, chains.states))
+            chains.draw(1, r.assign(field, net.field(1, chains.states)))
+    r.assign(h_model, net.mean(1, field))
+    phases.learn()
+    reconstruction_probe(net)
+
+
+def fill_unknown(net: Network, states: list[Buffer]) -> None:
+    """Replace the NaN in `states[0]` by draws given the rest of the row."""
+    sampler = Sampler(net, states)
+    sampler.observed = net.r.let(states[0])
+    net.r.assign(states[0], sampler.clamped(0, net.row("centre", 0)))
+    for _ in range(_FILLING_SWEEPS):
+        sampler.sweep()
+
+
+def reconstruction_probe(net: Network) -> None:
+    """The section "probe": each column's squared error after a pass up one layer and back."""
+    r, size = net.r, net.stack[0].size
+    r.section("probe")
+    x = r.load("X", Buffer(PROBE_ROWS, size))
+    h = net.mean(1, net.field(1, [where(isnan(x), net.row("centre", 0), x)]))
+    error = where(isnan(x), 0.0, net.mean(0, net.field(0, [None, h])) - x)
+    total = r.state("error", 1, size)
+    r.assign(total, r.load("share", Buffer(PROBE_ROWS, 1)).T @ (error * error) + total)

@@ -1,0 +1,181 @@
+"""The one epoch driver: shuffling, batches, schedules, early stopping and the divergence check."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._engine.executor import Executor
+from .._engine.feeds import column
+from .._engine.recording import Optimiser
+from .._engine.rows import Rows
+
+
+@dataclass
+class Examples:
+    """Rows of equal number, by the name of the feed that takes them, and weights of mean 1."""
+
+    rows: dict[str, Rows]
+    weights: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows["X"])
+
+    def subset(self, positions: np.ndarray) -> "Examples":
+        weights = None if self.weights is None else self.weights[positions]
+        return Examples({name: rows.subset(positions) for name, rows in self.rows.items()}, weights)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The pace at each step, as a share of `rate`: "constant", "linear" or "stream"."""
+
+    rate: float
+    optimiser: Optimiser
+    kind: str = "linear"
+    # Weights shrink by this share at each step of full pace, whatever the gradient.
+    shrinkage: float = 0.0
+
+    def tables(self, first: int, steps: np.ndarray, total: int) -> dict[str, np.ndarray]:
+        """For `steps` of a run of `total`, which began after `first` steps of earlier runs."""
+        count = first + steps + 1.0
+        if self.kind == "stream":
+            # The end is unknown, so the pace falls as 1 / sqrt(steps).
+            pace = 1 / np.sqrt(1 + count / 100)
+        elif self.kind == "constant":
+            pace = np.ones(len(steps))
+        else:
+            pace = 1 - steps / total
+        rate = self.rate * pace
+        if self.optimiser.memory:
+            rate *= np.sqrt(1 - self.optimiser.memory**count) / (1 - self.optimiser.momentum**count)
+        return {"rate": rate, "pace": pace, "keep": 1 - self.shrinkage * pace}
+
+
+@dataclass
+class Progress:
+    """Where a fit stands. With the executor's state, it is all that going on needs."""
+
+    seed: int
+    steps: int = 0
+
+
+class Watcher:
+    """Hears of each epoch. This one does nothing."""
+
+    def epoch_begins(self) -> None:
+        pass
+
+    def epoch_ends(self, loss: float, snapshot: Callable[[], Any] | None) -> bool:
+        """Returns whether to stop. `snapshot()` gives the state so far."""
+        return False
+
+
+class DivergenceError(ValueError):
+    def __init__(self, rate: float):
+        super().__init__(
+            f"Training diverged at a learning rate of {rate:g}. Use a lower learning_rate."
+        )
+
+
+def even_batch(n_rows: int, batch_size: int) -> int:
+    """The batch size that covers the rows in as many steps, with no small batch left over."""
+    return -(-n_rows // -(-n_rows // batch_size))
+
+
+def run_pass(
+    executor: Executor,
+    section: str,
+    examples: Examples,
+    batch: int,
+    order: np.ndarray | None = None,
+    tables: Callable[[np.ndarray], dict[str, np.ndarray]] | None = None,
+) -> int:
+    """Run `section` once over the examples, and return the number of steps.
+
+    The feed "share" has each row's weight over the size of its batch. Without `tables` nothing is
+    being learnt, and the shares of the whole pass sum to 1.
+    """
+    n_rows = len(examples)
+    n_steps = -(-n_rows // batch)
+    block_steps = max(1, min(rows.block_rows for rows in examples.rows.values()) // batch)
+    for first in range(0, n_steps, block_steps):
+        steps = np.arange(first, min(first + block_steps, n_steps))
+        # Batches differ by one row at most; a short one ends in a row with no share.
+        starts, ends = steps * n_rows // n_steps, (steps + 1) * n_rows // n_steps
+        slots = starts[:, None] + np.arange(batch)
+        share = (slots < ends[:, None]) / ((ends - starts)[:, None] if tables else n_rows)
+        positions = np.minimum(slots, ends[:, None] - 1).ravel()
+        positions = positions if order is None else order[positions]
+        if examples.weights is not None:
+            share = share.ravel() * examples.weights[positions]
+        feeds = {name: rows.feed(positions) for name, rows in examples.rows.items()}
+        feeds["share"] = column(share)
+        if tables:
+            feeds |= {name: column(values) for name, values in tables(steps).items()}
+        executor.run(section, len(steps), feeds)
+    return n_steps
+
+
+def run_epochs(
+    executor: Executor,
+    examples: Examples,
+    batch: int,
+    n_epochs: int,
+    schedule: Schedule,
+    progress: Progress,
+    measure: Callable[[], float],
+    *,
+    shuffle: bool = True,
+    watcher: Watcher | None = None,
+    snapshot: Callable[[], Any] | None = None,
+    should_stop: Callable[[], bool] = bool,
+    worst_loss: float = math.inf,
+) -> list[float]:
+    """Repeat the section "step". Returns what `measure` gave after each epoch."""
+    watcher = watcher or Watcher()
+    start = replace(progress)
+    total = n_epochs * -(-len(examples) // batch)
+    rng = np.random.default_rng([start.seed, start.steps])
+    losses = []
+
+    def tables(steps: np.ndarray) -> dict[str, np.ndarray]:
+        return schedule.tables(start.steps, progress.steps - start.steps + steps, total)
+
+    for _ in range(n_epochs):
+        watcher.epoch_begins()
+        # Whatever else ran in between, the noise depends on the steps learnt alone.
+        executor.seed, executor.clock = progress.seed, progress.steps
+        order = rng.permutation(len(examples)) if shuffle else None
+        progress.steps += run_pass(executor, "step", examples, batch, order, tables)
+        losses.append(measure())
+        if not losses[-1] < worst_loss:
+            raise DivergenceError(schedule.rate)
+        if should_stop() | watcher.epoch_ends(losses[-1], snapshot):
+            break
+    return losses
+
+
+def finite_state(executor: Executor, schedule: Schedule) -> dict[str, np.ndarray]:
+    state = executor.state()
+    if not all(np.isfinite(values).all() for values in state.values()):
+        raise DivergenceError(schedule.rate)
+    return state
+
+
+class Patience:
+    """Early stopping: keeps the state with the lowest validation loss."""
+
+    def __init__(self, executor: Executor, validate: Callable[[], float], epochs: int):
+        self.executor, self.validate, self.epochs = executor, validate, epochs
+        self.losses: list[float] = []
+        self.best_epoch = 0
+        self.best_state = executor.state()
+
+    def __call__(self) -> bool:
+        self.losses.append(self.validate())
+        if not self.best_epoch or self.losses[-1] < self.losses[self.best_epoch - 1]:
+            self.best_epoch, self.best_state = len(self.losses), self.executor.state()
+        return len(self.losses) - self.best_epoch >= self.epochs

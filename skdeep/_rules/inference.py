@@ -1,0 +1,80 @@
+"""Answers about an RBM, each by the exact way if the model is small enough, else by sampling."""
+
+import hashlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._engine.rows import ComputedRows, Rows
+from .annealing import LogPartition, annealed_log_marginals, annealed_log_partition
+from .chains import conditional_blocks, default_restarts
+from .exact import (
+    enumerable_layer,
+    exact_conditionals,
+    exact_log_partition,
+    has_exact_conditionals,
+    log_marginals,
+)
+from .stack import Model
+
+AIS_CHAINS = 100
+AIS_TEMPERATURES = 10_000
+_FOLDS = 4
+_known_partitions: dict[bytes, LogPartition] = {}
+
+
+def default_log_partition(model: Model) -> LogPartition:
+    """log Z of any stack, remembered by a hash of the parameters so that edits are noticed."""
+    digest = hashlib.sha256(repr(model.stack).encode())
+    for name in sorted(model.state):
+        digest.update(np.ascontiguousarray(model.state[name]).data)
+    key = digest.digest()
+    if (known := _known_partitions.get(key)) is None:
+        if len(model.stack) == 2 and (i := enumerable_layer(model)) is not None:
+            known = LogPartition(exact_log_partition(model, i), 0.0)
+        else:
+            known = annealed_log_partition(model, AIS_CHAINS, AIS_TEMPERATURES, seed=0)
+        if len(_known_partitions) >= 1000:
+            _known_partitions.clear()
+        _known_partitions[key] = known
+    return known
+
+
+def conditional_means(model: Model, rows: Rows, layer: int) -> Iterator[tuple[slice, np.ndarray]]:
+    """Block by block, the mean of `layer` given each row's known entries."""
+    if has_exact_conditionals(model):
+        return ((block, means[layer]) for block, _, means in exact_conditionals(model, rows))
+    return conditional_blocks(model, rows, layer)
+
+
+def free_energies(model: Model, rows: Rows) -> np.ndarray:
+    """-log p*(known entries) of each row."""
+    result, incomplete = log_marginals(model, rows)
+    if len(incomplete) and has_exact_conditionals(model):
+        for block, log_marginal, _ in exact_conditionals(model, rows.subset(incomplete)):
+            result[incomplete[block]] = log_marginal
+    elif len(incomplete):
+        result[incomplete] = annealed_log_marginals(model, rows.subset(incomplete))
+    return -result
+
+
+def prediction_errors(model: Model, rows: Rows) -> np.ndarray:
+    """Each row's mean squared error when a quarter of the columns at a time is hidden.
+
+    It needs no energy, and unlike a reconstruction it does not reward a wide model for copying.
+    """
+    folds = np.random.RandomState(0).permutation(rows.width) % _FOLDS
+    squares, known = np.zeros((2, len(rows)))
+    for fold in range(min(_FOLDS, rows.width)):
+        hidden = folds == fold
+
+        def masked(positions: np.ndarray, hidden: np.ndarray = hidden) -> np.ndarray:
+            return np.where(hidden, np.nan, rows.values(positions))
+
+        rest = ComputedRows(masked, len(rows), rows.width)
+        restarts = max(1, default_restarts(model) // 16)
+        for block, means in conditional_blocks(model, rest, restarts=restarts, warming=6):
+            errors = (means - rows.values(block))[:, hidden]
+            squares[block] += np.nansum(errors**2, axis=1)
+            known[block] += np.isfinite(errors).sum(axis=1)
+    return squares / np.maximum(known, 1)

@@ -1,0 +1,74 @@
+"""The one Gibbs sampler: free or clamped, at any temperature, for a stack of any depth.
+
+At inverse temperature beta, the energy is beta times the model's plus 1 - beta times the base
+model's. The base model has no weights, shapes of 1, and `base` as its only bias.
+"""
+
+from collections.abc import Iterator
+
+from .._engine.expressions import Buffer, Expression, Value, isnan, row_sum, where
+from .stack import Network
+
+
+class Sampler:
+    def __init__(self, net: Network, states: list[Buffer]):
+        self.net, self.r, self.states = net, net.r, states
+        # The visible layer's observed values, NaN where unknown, and a field that evidence adds.
+        self.observed: Buffer | None = None
+        self.evidence: Value = 0
+
+    @classmethod
+    def of_chains(cls, net: Network, n_chains: int) -> "Sampler":
+        """A sampler whose states are named `chain{i}`."""
+        return cls(net, [net.r.state(f"chain{i}", n_chains, net.stack[i].size) for i in net.layers])
+
+    def visits(self) -> Iterator[tuple[int, Expression]]:
+        """The layers of one sweep, each with its field. Odd layers hear only even ones."""
+        for i in (*self.net.layers[1::2], *self.net.layers[::2]):
+            yield i, self.net.field(i, self.states)
+
+    def sweep(self, beta: Value = 1) -> None:
+        for i, field in self.visits():
+            self.draw(i, field, beta)
+
+    def draw(self, i: int, field: Expression, beta: Value = 1) -> None:
+        state = self.net.sample(i, *self.tempered(i, field, beta))
+        self.r.assign(self.states[i], self.clamped(i, state))
+
+    def mean(self, i: int, field: Expression, beta: Value = 1) -> Expression:
+        return self.clamped(i, self.net.stack[i].unit.mean(*self.tempered(i, field, beta)))
+
+    def clamped(self, i: int, state: Value) -> Expression:
+        if i > 0 or self.observed is None:
+            return state
+        return where(isnan(self.observed), state, self.observed)
+
+    def tempered(self, i: int, field: Expression, beta: Value) -> tuple[Expression, Value]:
+        """The field and the shape at `beta`."""
+        shape = self.net.shape(i)
+        if isinstance(beta, Expression) or beta != 1:
+            field = (field - self._base(i)) * beta + self._base(i)
+            shape = (shape - 1) * beta + 1 if isinstance(shape, Expression) else 1
+        return field + (self.evidence if i == 0 else 0), shape
+
+    def odd_fields(self) -> dict[int, Buffer]:
+        return {i: self.r.let(self.net.field(i, self.states)) for i in self.net.layers[1::2]}
+
+    def log_ratio(self, fields: dict[int, Buffer], before: Value, after: Value) -> Expression:
+        """log p*(even layers) at beta = `after`, minus that at `before`; odd layers summed out."""
+        total: Value = 0
+        for i in self.net.layers:
+            unit, state = self.net.stack[i].unit, self.states[i]
+            if i in fields:
+                total += row_sum(
+                    unit.log_normaliser(*self.tempered(i, fields[i], after))
+                    - unit.log_normaliser(*self.tempered(i, fields[i], before))
+                )
+            else:
+                own = unit.own_energy(state, self.net.shape(i) - 1)  # linear in the shape
+                gain = state * (self.net.plain_bias(i) - self._base(i)) - own
+                total += row_sum(gain) * (after - before)
+        return total
+
+    def _base(self, i: int) -> Value:
+        return self.r.state("base", 1, self.net.stack[0].size) if i == 0 else 0

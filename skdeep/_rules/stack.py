@@ -1,0 +1,117 @@
+"""A stack of layers joined by undirected weights. An RBM is the stack of two."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial, reduce
+from operator import add
+
+import numpy as np
+
+from .._engine.executor import State
+from .._engine.expressions import Buffer, Expression, Value, exp, maximum, minimum
+from .._engine.recording import Recording
+from .._units import Unit
+
+
+@dataclass(frozen=True)
+class Layer:
+    unit: Unit
+    size: int
+    # Keeps samples between the states `low{i}` and `high{i}`.
+    bounded: bool = False
+
+
+Stack = tuple[Layer, ...]
+
+
+@dataclass
+class Model:
+    """A stack and its parameters, by the names that `Network` reads.
+
+    `weights{i}` joins layer i (rows) to layer i + 1. Layer i has `bias{i}`, and `log_shape{i}` if
+    its unit has a shape. `base` is the visible bias of the model from which annealing starts.
+    """
+
+    stack: Stack
+    state: State = field(repr=False)
+    # The sampler that its chains use, if not the Gibbs sampler.
+    sampler: type | None = None
+
+    @property
+    def has_energy(self) -> bool:
+        return self.sampler is None and all(layer.unit.has_energy for layer in self.stack)
+
+    @property
+    def n_weights(self) -> int:
+        return sum(a.size * b.size for a, b in zip(self.stack, self.stack[1:], strict=False))
+
+    def parameter(self, name: str) -> np.ndarray:
+        return np.asarray(self.state[name], np.float64)
+
+    def shape(self, i: int) -> Value:
+        return np.exp(self.parameter(f"log_shape{i}")) if self.stack[i].unit.shape_range else 1
+
+
+class Network:
+    """The parameters of a stack inside a recording.
+
+    While it learns, the energy is in terms of states minus `centre{i}` (zero, if not `centred`),
+    with biases `centred_bias{i}`. The sections "begin" and "end" convert from and to `bias{i}`.
+    """
+
+    def __init__(self, r: Recording, stack: Stack, learns: bool = False, centred: bool = False):
+        self.r, self.stack = r, stack
+        self.layers = range(len(stack))
+        matrix = r.state if learns else r.borrow
+        self.weights = [
+            matrix(f"weights{i}", stack[i].size, stack[i + 1].size) for i in self.layers[:-1]
+        ]
+        self.bias = [self.row("centred_bias" if learns else "bias", i) for i in self.layers]
+        self.centre = [self.row("centre", i) if centred else None for i in self.layers]
+        if learns:
+            r.section("begin")
+            for i in self.layers:
+                r.assign(self.bias[i], self.row("bias", i) + self._centring_shift(i))
+            r.section("end")
+            for i in self.layers:
+                r.assign(self.row("bias", i), self.plain_bias(i))
+            r.section("step")
+
+    def row(self, name: str, i: int) -> Buffer:
+        return self.r.state(f"{name}{i}", 1, self.stack[i].size)
+
+    def shape(self, i: int) -> Value:
+        return exp(self.row("log_shape", i)) if self.stack[i].unit.shape_range else 1
+
+    def field(self, i: int, states: Sequence[Expression | None]) -> Expression:
+        """Layer i's bias and its input from each neighbour whose state is not None."""
+        return self._input(i, states, self.centre) + self.bias[i]
+
+    def mean(self, i: int, field: Value) -> Expression:
+        return self.stack[i].unit.mean(field, self.shape(i))
+
+    def sample(self, i: int, field: Value, shape: Value = None) -> Expression:
+        shape = self.shape(i) if shape is None else shape
+        state = self.stack[i].unit.sample(field, shape, partial(self.r.noise, shape=field.shape))
+        if self.stack[i].bounded:
+            state = minimum(maximum(state, self.row("low", i)), self.row("high", i))
+        return state
+
+    def plain_bias(self, i: int) -> Expression:
+        """The bias of the same distribution, written without centring."""
+        return self.bias[i] - self._centring_shift(i)
+
+    def _centring_shift(self, i: int) -> Value:
+        return (
+            0 if self.centre[i] is None else self._input(i, self.centre, [None] * len(self.stack))
+        )
+
+    def _input(
+        self, i: int, states: Sequence[Expression | None], centres: Sequence[Buffer | None]
+    ) -> Expression:
+        terms = []
+        if i > 0 and (below := states[i - 1]) is not None:
+            terms.append(below.centred(centres[i - 1]) @ self.weights[i - 1])
+        if i + 1 < len(states) and (above := states[i + 1]) is not None:
+            terms.append(above.centred(centres[i + 1]) @ self.weights[i].T)
+        return reduce(add, terms)

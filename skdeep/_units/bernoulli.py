@@ -1,0 +1,27 @@
+import numpy as np
+
+from .._engine.expressions import Value, less, sigmoid, softplus
+from .base import Draw, Unit
+
+
+class Bernoulli(Unit):
+    """0 or 1."""
+
+    def mean(self, field: Value, shape: Value = 1) -> Value:
+        return sigmoid(field)
+
+    def sample(self, field: Value, shape: Value, draw: Draw) -> Value:
+        return less(draw("uniform"), sigmoid(field))
+
+    def log_normaliser(self, field: Value, shape: Value = 1) -> Value:
+        return softplus(field)
+
+    def derivative(self, mean: Value) -> Value:
+        return mean * (1 - mean)
+
+    def loss(self, field: Value, mean: Value, target: Value) -> Value:
+        return softplus(field) - target * field
+
+    def field_for(self, mean: np.ndarray) -> np.ndarray:
+        mean = np.clip(mean, 1e-5, 1 - 1e-5)
+        return np.log(mean / (1 - mean))

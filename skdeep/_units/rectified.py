@@ -1,0 +1,17 @@
+from .._engine.expressions import Value, less, maximum, sigmoid, sqrt
+from .base import Draw, Unit
+
+
+class Rectified(Unit):
+    """Nair and Hinton's noisy rectifier. As a feature it is max(0, field), without the noise."""
+
+    has_energy = False
+
+    def mean(self, field: Value, shape: Value = 1) -> Value:
+        return maximum(field, 0.0)
+
+    def sample(self, field: Value, shape: Value, draw: Draw) -> Value:
+        return maximum(sqrt(sigmoid(field)) * draw("normal") + field, 0.0)
+
+    def derivative(self, mean: Value) -> Value:
+        return less(0.0, mean)
