@@ -1,0 +1,119 @@
+"""What all trained estimators share: parameters of the same name, and fits that fail cleanly."""
+
+import functools
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, ClassVar, TypeVar, cast
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.callback import CallbackSupportMixin
+
+from .._engine.programs import DEVICES
+from .._sklearn import Interval, StrOptions, fit_context
+from .._units import Bernoulli, Rectified, Unit
+from .validation import draw_seed
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+AUTO = StrOptions({"auto"})
+COUNT = Interval(Integral, 1, None, closed="left")
+EPOCHS = Interval(Integral, 0, None, closed="left")
+POSITIVE = Interval(Real, 0, None, closed="neither")
+NON_NEGATIVE = Interval(Real, 0, None, closed="left")
+BELOW_ONE = Interval(Real, 0, 1, closed="left")
+FRACTION = Interval(Real, 0, 1, closed="neither")
+HIDDEN_UNITS: dict[str, Unit] = {"bernoulli": Bernoulli(), "relu": Rectified()}
+
+
+def auto(value: Any, default: Any) -> Any:
+    return default if isinstance(value, str) else value
+
+
+def fitting(method: Method) -> Method:
+    """Validates the parameters, and puts the estimator back as it was if the fit fails.
+
+    So a fit must replace attributes, and never change one in place.
+    """
+    checked = fit_context(method)
+
+    @functools.wraps(method)
+    def fit(estimator: Any, *args: Any, **kwargs: Any) -> Any:
+        before = dict(vars(estimator))
+        try:
+            if method.__name__ == "partial_fit":
+                estimator._validate_changed_params()
+            return checked(estimator, *args, **kwargs)
+        except BaseException:
+            vars(estimator).clear()
+            vars(estimator).update(before)
+            raise
+
+    return cast(Method, fit)
+
+
+def check_count(value: Any, name: str, least: int = 1) -> int:
+    if not isinstance(value, Integral) or value < least:  # type: ignore[operator]
+        raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}.")
+    return int(value)  # type: ignore[call-overload]
+
+
+def check_layer_sizes(sizes: Any, least: int = 1) -> tuple[int, ...]:
+    sizes = (sizes,) if isinstance(sizes, Integral) else tuple(sizes)
+    if len(sizes) < least:
+        raise ValueError(f"hidden_layer_sizes must list at least {least} layer(s), not {sizes}.")
+    return tuple(check_count(size, "Each of hidden_layer_sizes") for size in sizes)
+
+
+def random_weights(seed: int, n_inputs: int, size: int, deviation: float) -> np.ndarray:
+    weights = np.random.default_rng([seed, n_inputs, size]).random((n_inputs, size), np.float32)
+    weights -= np.float32(0.5)
+    weights *= np.float32(deviation * 12**0.5)
+    return weights
+
+
+class TrainedEstimator(
+    CallbackSupportMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
+):
+    random_state: Any
+    verbose: Any
+    device: str
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "learning_rate": [AUTO, POSITIVE],
+        "batch_size": [AUTO, COUNT],
+        "weight_decay": [AUTO, NON_NEGATIVE],
+        "warm_start": ["boolean"],
+        "device": [StrOptions(DEVICES)],
+        "verbose": ["verbose"],
+        "random_state": ["random_state"],
+    }
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's `locals()` unchanged, as scikit-learn asks."""
+        vars(self).update({k: v for k, v in arguments.items() if k not in ("self", "__class__")})
+
+    def _validate_changed_params(self) -> None:
+        # scikit-learn validates on the first partial_fit only, but set_params may come between two.
+        current = repr([getattr(self, name) for name in self._parameter_constraints])
+        if getattr(self, "_validated", None) != current:
+            self._validate_params()
+            self._validated = current
+
+    def _forget_fit(self) -> None:
+        for name in [n for n in vars(self) if n.endswith("_") or n in ("_training", "_draws")]:
+            delattr(self, name)
+
+    def _fresh_seed(self, random_state: Any) -> int:
+        """A seed from `random_state`, or else the next of this estimator's own sequence."""
+        if random_state is not None:
+            return draw_seed(random_state)
+        self._draws: int = getattr(self, "_draws", 0) + 1
+        return (draw_seed(self.random_state) + self._draws * 0x9E3779B97F4A7C15) % 2**63

@@ -1,0 +1,190 @@
+"""The RBM for binary data and intensities."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._engine.expressions import softplus
+from .._engine.rows import Rows
+from .._engine.scaling import Moments, Scaling
+from .._rules import inference
+from .._rules.exact import conditional_logits
+from .._rules.stack import Layer, Stack
+from .._sklearn import StrOptions
+from .._units import Bernoulli
+from .base import HIDDEN_UNITS
+from .rbm import BaseRBM
+from .value_range import covering_range, extremes, given_range, is_far_outside
+
+
+class BernoulliRBM(BaseRBM):
+    """Restricted Boltzmann machine with binary visible units.
+
+    A script written for scikit-learn's class of this name runs with only the import changed.
+
+    Parameters
+    ----------
+    n_components : int, default=256
+        The number of hidden units.
+    learning_rate : float or "auto", default="auto"
+        The first step size. "auto" chooses it from the sizes of the layers and the batch.
+    batch_size : int or "auto", default="auto"
+        Rows, and chains, in a step. "auto" is 20 to 100 by the number of rows, or 10 with SGD.
+    n_iter : int or "auto", default="auto"
+        Epochs. "auto" is 10, or up to 300 for few rows.
+    algorithm : {"pcd", "cd", "pt"}, default="pcd"
+        Persistent chains, chains started at the data, or parallel tempering.
+    n_gibbs_steps : int, default=1
+        Gibbs steps of the chains for each update.
+    solver : {"auto", "adam", "sgd"}, default="auto"
+        "auto" is Adam, unless `learning_rate` is a number: then it is SGD, so that the number
+        means what it does in scikit-learn.
+    momentum : float or "auto", default="auto"
+        The weight of the past in the averaged gradient. "auto" is 0 with SGD.
+    weight_decay : float or "auto", default="auto"
+        The L2 penalty on the weights. "auto" falls as the number of rows grows.
+    sparsity_target : float, default=None
+        A mean activation that each hidden unit is drawn to.
+    centering : bool, default=True
+        Whether to learn in terms of states minus their means. The attributes never are.
+    schedule : {"linear", "constant"}, default="linear"
+        "linear" takes the rate to 0 over a `fit`, and as 1 / sqrt(steps) in `partial_fit`.
+    shuffle : bool, default=True
+        Whether each epoch visits the rows in a new order.
+    hidden_units : {"bernoulli", "relu"}, default="bernoulli"
+        Noisy rectifiers have no exact energy, and so no likelihood or tempering.
+    value_range : (float, float), default=None
+        The values that mean off and on. By default, the smallest range that holds both [0, 1]
+        and the first data fitted. Values outside it are clipped.
+    warm_start : bool, default=False
+        Whether `fit` continues from the last fit.
+    device : {"cpu", "cuda", "torch-cpu"}, default="cpu"
+        Where `fit` and `gibbs` run. "torch-cpu" runs the GPU's code on the CPU, for testing.
+    verbose : int, default=0
+        Whether to show a progress bar.
+    random_state : int, RandomState or None, default=None
+        Fixes the fit, whatever the number of threads.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        The weights.
+    intercept_hidden_ : ndarray of shape (n_components,)
+        The hidden biases.
+    intercept_visible_ : ndarray of shape (n_features,)
+        The visible biases.
+    value_range_ : (float, float)
+        The range that is mapped onto [0, 1].
+    loss_curve_ : list of float
+        After each epoch, the mean of ``(X - inverse_transform(transform(X))) ** 2`` over up to
+        256 evenly spaced training rows.
+    n_iter_ : int
+        The epochs run so far.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if the data had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from skdeep import BernoulliRBM
+    >>> X = load_digits().data > 7
+    >>> rbm = BernoulliRBM(16, random_state=0).fit(X)
+    >>> rbm.transform(X).shape, rbm.sample(3).shape
+    ((1797, 16), (3, 64))
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **BaseRBM._parameter_constraints,
+        "hidden_units": [StrOptions(set(HIDDEN_UNITS))],
+        "value_range": [None, "array-like"],
+    }
+
+    def __init__(
+        self,
+        n_components: int = 256,
+        *,
+        learning_rate: float | str = "auto",
+        batch_size: int | str = "auto",
+        n_iter: int | str = "auto",
+        algorithm: str = "pcd",
+        n_gibbs_steps: int = 1,
+        solver: str = "auto",
+        momentum: float | str = "auto",
+        weight_decay: float | str = "auto",
+        sparsity_target: float | None = None,
+        centering: bool = True,
+        schedule: str = "linear",
+        shuffle: bool = True,
+        hidden_units: str = "bernoulli",
+        value_range: tuple[float, float] | None = None,
+        warm_start: bool = False,
+        device: str = "cpu",
+        verbose: int = 0,
+        random_state: Any = None,
+    ):
+        self._keep_parameters(locals())
+
+    hidden_units: str
+    value_range: tuple[float, float] | None
+
+    def _stack(self, n_visible: int, n_hidden: int) -> Stack:
+        return Layer(Bernoulli(), n_visible), Layer(HIDDEN_UNITS[self.hidden_units], n_hidden)
+
+    def _learn_scaling(self, rows: Rows, seen: Moments, new: Moments) -> None:
+        if self.value_range is not None:
+            bounds = given_range(self.value_range)
+        else:
+            bounds = getattr(self, "value_range_", None) or covering_range(new)
+        if rows.is_sparse and self.value_range is None and extremes(new)[0] < 0:
+            raise ValueError(
+                "Negative values in data passed to BernoulliRBM: sparse input is never shifted. "
+                "Set value_range to say what is off and what is on, or use GaussianReLURBM."
+            )
+        if hasattr(self, "value_range_") and is_far_outside(new, *bounds):
+            raise ValueError(
+                f"These rows span {extremes(new)}, far outside the range {bounds} that the first "
+                "fit fixed. Set value_range to the range of the whole stream, and start again."
+            )
+        self.value_range_ = bounds
+
+    def _scaling(self) -> Scaling:
+        low, high = getattr(self, "value_range_", (0, 1))
+        return Scaling.of_range(low, high, self._n_visible(), clip=True)
+
+    def _draws_bits(self) -> bool:
+        return self._scaling().offset is None
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Compute the pseudo-likelihood: the sum of each entry's log-probability given the rest.
+
+        scikit-learn estimates the same sum from one random entry. Values between off and on count
+        in proportion, given the rest rounded. With rectified hidden units, the score is minus the
+        mean squared error of predicting each quarter of the columns from the rest.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The data. Entries that are NaN are imputed, and left out of the sum.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+            Higher is more normal. The same at every call.
+        """
+        if self.hidden_units != "bernoulli":
+            return super().score_samples(X)
+        rows, model = self._rows(X), self._parameters()
+        scores = np.empty(len(rows))
+        for block in rows.blocks(min(512, rows.dense_block_rows)):
+            v = rows.values(block).astype(np.float32)
+            context = v.copy()
+            if len(incomplete := np.flatnonzero(np.isnan(v).any(axis=1))):
+                for part, mean in inference.conditional_means(
+                    self._model(), Rows(v, incomplete), 0
+                ):
+                    context[incomplete[part]] = mean
+            logits = conditional_logits(model, np.round(context))
+            scores[block] = np.nansum(v * logits - softplus(logits), axis=1, dtype=np.float64)
+        return scores

@@ -1,0 +1,104 @@
+"""Imputation as a step of a Pipeline."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
+
+from .._sklearn import HasMethods
+from .base import fitting
+from .bernoulli_rbm import BernoulliRBM
+from .gaussian_rbm import GaussianReLURBM
+from .validation import check_fitted, check_rows
+from .value_range import looks_like_intensities
+
+
+class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Fill in NaN with its mean under an RBM, given the rest of the row.
+
+    Parameters
+    ----------
+    estimator : estimator with `impute`, default=None
+        The model to fit. By default, a :class:`BernoulliRBM` for binary data and intensities,
+        and otherwise a :class:`GaussianReLURBM`.
+    random_state : int, RandomState or None, default=None
+        If given, it replaces the estimator's.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The fitted model.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if the data had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_iris
+    >>> from skdeep import RBMImputer
+    >>> X = load_iris().data
+    >>> X[::10, 2] = np.nan
+    >>> bool(np.isnan(RBMImputer(random_state=0).fit_transform(X)).any())
+    False
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "estimator": [None, HasMethods(["fit", "impute"])],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(self, estimator: Any = None, *, random_state: Any = None):
+        self.estimator = estimator
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @fitting
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the model on the known entries.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The data. NaN is unknown.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The fitted imputer.
+        """
+        rows = check_rows(self, X, reset=True)
+        if self.estimator is not None:
+            estimator = clone(self.estimator)
+        elif (moments := rows.moments()).low.min() >= 0 and looks_like_intensities(rows, moments):
+            estimator = BernoulliRBM()
+        else:
+            estimator = GaussianReLURBM()
+        if self.random_state is not None:
+            estimator.set_params(random_state=self.random_state)
+        self.estimator_ = estimator.fit(rows.X)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Complete X.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The data. NaN is unknown.
+
+        Returns
+        -------
+        X_complete : ndarray of shape (n_samples, n_features)
+            A dense copy of X with the same columns, and the known entries untouched.
+        """
+        check_fitted(self, "estimator_")
+        return self.estimator_.impute(check_rows(self, X).X)

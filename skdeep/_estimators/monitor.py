@@ -1,0 +1,83 @@
+"""Reports a fit's stages and epochs to scikit-learn's callbacks and to the progress bar."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+from tqdm import tqdm
+
+from .._rules.epochs import Watcher
+
+Attributes = Callable[[Any], dict[str, Any]]
+
+
+class Monitor:
+    """The callback tasks of one fit: its stages and their epochs, or with no stages its epochs."""
+
+    def __init__(self, estimator: Any, X: Any, y: Any, n_tasks: int | None, staged: bool = True):
+        self.estimator, self.staged = estimator, staged
+        self.hook_arguments = {"estimator": estimator, "X": X, "y": y}
+        self.root = None
+        if hasattr(estimator, "_skl_callbacks"):
+            self.root = estimator._init_callback_context(max_subtasks=n_tasks)
+
+    def __enter__(self) -> "Monitor":
+        if self.root:
+            self.root.call_on_fit_task_begin(**self.hook_arguments)
+        return self
+
+    def __exit__(self, error: type | None, *_: Any) -> None:
+        if self.root and error is None:
+            self.root.call_on_fit_task_end(**self.hook_arguments, reconstruction_attributes={})
+
+    @contextmanager
+    def stage(
+        self, name: str, n_epochs: int, attributes: Attributes | None = None
+    ) -> Iterator[Watcher]:
+        """`attributes` turns a snapshot into fitted attributes, if the model can predict by then."""
+        context = self.root
+        if context and self.staged:
+            context = context.subcontext(task_name=name, max_subtasks=n_epochs)
+            context.call_on_fit_task_begin(**self.hook_arguments)
+        bar = None
+        if self.estimator.verbose:
+            label = f"{type(self.estimator).__name__}: {name}"
+            bar = tqdm(total=n_epochs, desc=label, unit="epoch")
+        try:
+            yield _EpochWatcher(context, self.hook_arguments, attributes, bar)
+        finally:
+            if bar is not None:
+                bar.close()
+        if context and self.staged:
+            context.call_on_fit_task_end(**self.hook_arguments)
+
+    def pretraining_stage(self, i: int, n_epochs: int, _: Any) -> AbstractContextManager[Watcher]:
+        """The stage of the model below layer i, which is not yet one that can predict."""
+        return self.stage(f"pre-training layer {i + 1}", n_epochs)
+
+
+class _EpochWatcher(Watcher):
+    def __init__(
+        self, context: Any, arguments: dict[str, Any], attributes: Attributes | None, bar: Any
+    ):
+        self.context, self.arguments, self.attributes, self.bar = (
+            context,
+            arguments,
+            attributes,
+            bar,
+        )
+
+    def epoch_begins(self) -> None:
+        if self.context:
+            self.epoch = self.context.subcontext(task_name="epoch")
+            self.epoch.call_on_fit_task_begin(**self.arguments)
+
+    def epoch_ends(self, loss: float, snapshot: Callable[[], Any] | None) -> bool:
+        if self.bar is not None:
+            self.bar.set_postfix_str(f"loss={loss:.4g}", refresh=False)
+            self.bar.update()
+        if not self.context:
+            return False
+        attributes = self.attributes
+        lazy = (lambda: attributes(snapshot())) if attributes and snapshot else None
+        return self.epoch.call_on_fit_task_end(**self.arguments, reconstruction_attributes=lazy)

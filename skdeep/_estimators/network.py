@@ -1,0 +1,318 @@
+"""How every network is fitted: scale the input, pre-train, then back-propagate."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._engine.executor import Executor, State
+from .._engine.programs import program
+from .._engine.recording import Optimiser
+from .._engine.rows import Rows
+from .._engine.scaling import IDENTITY, Moments, Scaling
+from .._rules.backprop import Backprop, backprop
+from .._rules.epochs import (
+    Examples,
+    Patience,
+    Progress,
+    Schedule,
+    even_batch,
+    finite_state,
+    run_epochs,
+    run_pass,
+)
+from .._rules.forward import Dense, propagate
+from .._sklearn import StrOptions
+from .._units import Linear, Rectified
+from .base import AUTO, COUNT, EPOCHS, FRACTION, TrainedEstimator, auto, random_weights
+from .monitor import Monitor
+from .validation import (
+    check_fitted,
+    check_rows,
+    draw_seed,
+    fitted_array,
+    fitted_scaling,
+    float_type,
+)
+from .value_range import extremes, is_far_outside, looks_like_intensities
+
+T = {}
+
+
+@dataclass
+class Task:
+    """What one call of `fit` or `partial_fit` learns from. "X" is not scaled yet."""
+
+    examples: Examples
+    validation: Examples | None = None
+    # Rows to scale and pre-train by, if there are more than the examples.
+    all_rows: Rows | None = None
+    # Labels that a split for early stopping keeps in proportion.
+    strata: np.ndarray | None = None
+    streaming: bool = False
+
+
+@dataclass
+class Recipe:
+    """The settings of back-propagation, with each "auto" resolved."""
+
+    plan: Backprop
+    schedule: Schedule
+    n_epochs: int
+    early_stopping: bool
+
+
+class NetworkEstimator(TrainedEstimator):
+    """A subclass gives its layers, its pre-training and its recipe."""
+
+    hidden_layer_sizes: Any
+    visible_units: str
+    pretrain_iter: Any
+    max_iter: Any
+    learning_rate: Any
+    batch_size: Any
+    weight_decay: Any
+    early_stopping: Any
+    validation_fraction: float
+    n_iter_no_change: int
+    warm_start: bool
+    coefs_: list[np.ndarray]
+    intercepts_: list[np.ndarray]
+    # The optimiser's arrays, the column moments, and the seed and step count.
+    _training: dict[str, Any]
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **TrainedEstimator._parameter_constraints,
+        "hidden_layer_sizes": ["array-like", Integral],
+        "pretrain_iter": [AUTO, EPOCHS],
+        "max_iter": [AUTO, EPOCHS],
+        "early_stopping": [AUTO, "boolean"],
+        "validation_fraction": [FRACTION],
+        "n_iter_no_change": [COUNT],
+    }
+    _VISIBLE_UNITS: ClassVar[list[Any]] = [StrOptions({"auto", "gaussian", "bernoulli"})]
+
+    def _build_layers(self) -> tuple[Dense, ...]:
+        """Fix the layers by the parameters as they are now, and return them."""
+        raise NotImplementedError
+
+    def _layers(self) -> tuple[Dense, ...]:
+        """The layers of the fitted model, which later `set_params` calls do not change."""
+        raise NotImplementedError
+
+    def _pretrain(self, rows: Rows, moments: Moments, seed: int, monitor: Monitor) -> State:
+        """Starting values for some of the parameters, from unscaled rows."""
+        raise NotImplementedError
+
+    def _recipe(self, n_rows: int, batch: int) -> Recipe:
+        raise NotImplementedError
+
+    def _output_bias(self, examples: Examples) -> np.ndarray:
+        raise NotImplementedError
+
+    def _fit_task(self, task: Task, X: Any, y: Any = None) -> None:
+        rows = task.examples.rows["X"]
+        all_rows = task.all_rows or rows
+        moments = all_rows.moments()
+        missing = bool(moments.known.min() < len(all_rows))
+        continuing = hasattr(self, "coefs_")
+        earlier = self._training if continuing else {}
+        progress = Progress(**earlier.get("progress", {"seed": draw_seed(self.random_state)}))
+        seen = Moments(*earlier["moments"]).merged(moments) if continuing else moments
+        self._learn_scaling(all_rows, seen, moments)
+        self._training = earlier | {"moments": np.array(seen)}
+
+        fitted_layers = self._layers() if continuing else None
+        layers = self._build_layers()
+        if continuing and layers != fitted_layers:
+            raise ValueError(
+                "The layers differ from those of the model to continue. Keep hidden_layer_sizes, "
+                "the units and the outputs as they were, or fit anew with warm_start=False."
+            )
+        for examples in filter(None, (task.examples, task.validation)):
+            examples.rows["X"] = examples.rows["X"].scaled(self._scaling())
+        if task.validation:
+            missing |= bool(len(task.validation.rows["X"].incomplete()))
+        with Monitor(self, X, y, None) as monitor:
+            if continuing:
+                state = earlier["state"] | self._parameters()
+            else:
+                self.loss_curve_: list[float] = []
+                self.validation_loss_curve_: list[float] = []
+                state = self._random_state_for(layers, progress.seed)
+                state[layers[-1].bias] = self._output_bias(task.examples)
+                state |= self._pretrain(all_rows, moments, progress.seed, monitor)
+            self._fine_tune(task, state | self._fill(), missing, progress, monitor)
+
+    def _random_state_for(self, layers: tuple[Dense, ...], seed: int) -> State:
+        state = {}
+        for i, layer in enumerate(layers):
+            # Each layer then passes on about the variance that it gets.
+            gain = 2 if layer.unit == Rectified() else 1 if layer.unit == Linear() else 8
+            gain = T.get("outgain", 0.25) if i == len(layers) - 1 else gain
+            if not layer.transposed:
+                deviation = (gain / layer.n_inputs) ** 0.5
+                state[layer.weights] = random_weights(
+                    seed + i, layer.n_inputs, layer.size, deviation
+                )
+        return state
+
+    def _fine_tune(
+        self, task: Task, state: State, missing: bool, progress: Progress, monitor: Monitor
+    ) -> None:
+        examples, validation, layers = task.examples, task.validation, self._layers()
+        n_rows = len(examples)
+        if task.streaming:
+            # A stream's length is unknown, so it is taken to be long.
+            n_rows = max(int(self._training["moments"][0].max()), 1000)
+        size = auto(self.batch_size, T.get("batch") or int(np.clip(n_rows // 200, 32, 128)))
+        batch = even_batch(len(examples), size)
+        recipe = self._recipe(n_rows, batch)
+        plan, schedule = replace(recipe.plan, missing=missing), recipe.schedule
+        if task.streaming:
+            recipe = replace(recipe, n_epochs=1, early_stopping=False)
+            schedule = replace(schedule, kind="stream")
+        elif validation and self.early_stopping == "auto":
+            recipe.early_stopping = True
+        if not recipe.early_stopping:
+            validation = None
+        elif validation is None:
+            examples, validation = self._split(task, progress.seed)
+
+        with program(backprop, layers, plan, state=state, device=self.device) as step:
+
+            def train(name: str, examples: Examples, n_epochs: int, **options: Any) -> None:
+                n_steps = -(-len(examples) // batch)
+                with monitor.stage(name, n_epochs, self._attributes) as watcher:
+                    self.loss_curve_ = self.loss_curve_ + run_epochs(
+                        step,
+                        examples,
+                        batch,
+                        n_epochs,
+                        options.pop("schedule", schedule),
+                        progress,
+                        lambda: _take_loss(step) / n_steps,
+                        watcher=watcher,
+                        snapshot=step.state,
+                        worst_loss=1e4 * layers[-1].size,
+                        **options,
+                    )
+
+            if validation is None:
+                train("fine-tuning", examples, recipe.n_epochs)
+            else:
+                self._train_until_best(step, train, task, examples, validation, recipe, batch)
+            state = finite_state(step, schedule)
+        vars(self).update(self._attributes(state))
+        self.n_iter_ = len(self.loss_curve_)
+        kept = {name: values for name, values in state.items() if "." in name}
+        self._training = self._training | {"progress": asdict(progress), "state": kept}
+
+    def _train_until_best(
+        self,
+        step: Executor,
+        train: Callable[..., None],
+        task: Task,
+        examples: Examples,
+        validation: Examples,
+        recipe: Recipe,
+        batch: int,
+    ) -> None:
+        def validate() -> float:
+            run_pass(step, "validate", validation, batch)
+            return _take_loss(step)
+
+        held_out = task.validation is None
+        reserve = recipe.n_epochs // 5 if held_out else 0
+        patience = Patience(step, validate, self.n_iter_no_change)
+        train("fine-tuning", examples, recipe.n_epochs - reserve, should_stop=patience)
+        self.validation_loss_curve_ = self.validation_loss_curve_ + patience.losses
+        step.reset(patience.best_state)
+        if reserve:
+            # The held-out rows have served, so a short run at a falling rate learns from them too.
+            pace = T.get("cool", 0.5)
+            gentle = replace(
+                recipe.schedule,
+                rate=recipe.schedule.rate * pace,
+                shrinkage=recipe.schedule.shrinkage * pace,
+            )
+            n_epochs = min(
+                recipe.n_epochs - len(patience.losses),
+                -(-patience.best_epoch // T.get("cooldiv", 2)),
+            )
+            train("final epochs, on all rows", task.examples, n_epochs, schedule=gentle)
+
+    def _split(self, task: Task, seed: int) -> tuple[Examples, Examples | None]:
+        """Hold out `validation_fraction` of each stratum, rounded so that each keeps a row."""
+        n_rows = len(task.examples)
+        order = np.random.default_rng(seed).permutation(n_rows)
+        strata = np.zeros(n_rows, int) if task.strata is None else task.strata
+        order = order[np.argsort(strata[order], kind="stable")]
+        held = np.diff(np.floor(np.arange(n_rows + 1) * self.validation_fraction)) > 0
+        held[np.unique(strata[order], return_index=True)[1]] = False
+        if not held.any():
+            return task.examples, None
+        return task.examples.subset(np.sort(order[~held])), task.examples.subset(order[held])
+
+    def _learn_scaling(self, rows: Rows, seen: Moments, new: Moments) -> None:
+        """Intensities keep one range. Other columns are standardised, by all the rows so far."""
+        kind = getattr(self, "visible_units_", self.visible_units)
+        if kind == "auto":
+            kind = "bernoulli" if looks_like_intensities(rows, seen) else "gaussian"
+        self.visible_units_ = kind
+        if kind == "gaussian":
+            self.offset_, self.scale_ = seen.mean, seen.deviation
+        elif not hasattr(self, "offset_") or is_far_outside(new, *self._range()):
+            low, high = extremes(seen)
+            self.offset_ = np.full(rows.width, low)
+            self.scale_ = np.full(rows.width, high - low or 1.0)
+
+    def _range(self) -> tuple[float, float]:
+        return float(self.offset_[0]), float(self.offset_[0] + self.scale_[0])
+
+    def _scaling(self) -> Scaling:
+        return fitted_scaling(self, "offset_", "scale_", self.n_features_in_)
+
+    def _fill(self) -> State:
+        """What stands for NaN: the column's mean."""
+        return {"fill": self._scaling().to_model(self._training["moments"][1])}
+
+    def _attributes(self, state: State) -> dict[str, Any]:
+        layers = self._layers()
+        return {
+            "coefs_": [state[x.weights].T if x.transposed else state[x.weights] for x in layers],
+            "intercepts_": [state[layer.bias][0] for layer in layers],
+        }
+
+    def _parameters(self) -> State:
+        layers, state = self._layers(), {}
+        if not len(self.coefs_) == len(self.intercepts_) == len(layers):
+            raise ValueError(f"coefs_ and intercepts_ must each hold {len(layers)} arrays.")
+        for layer, weights, bias in zip(layers, self.coefs_, self.intercepts_, strict=True):
+            weights = fitted_array(self, "coefs_", (layer.n_inputs, layer.size), weights)
+            state[layer.bias] = fitted_array(self, "intercepts_", (layer.size,), bias)
+            if not layer.transposed:
+                state[layer.weights] = weights
+        return state
+
+    def _rows(self, X: Any) -> Rows:
+        check_fitted(self, "coefs_")
+        return check_rows(self, X).scaled(self._scaling())
+
+    def _propagate(
+        self, layers: tuple[Dense, ...], rows: Rows, out_scaling: Scaling = IDENTITY
+    ) -> np.ndarray:
+        state = self._parameters() | self._fill()
+        return propagate(layers, state, rows, float_type(rows), out_scaling)[0]
+
+
+def _take_loss(step: Executor) -> float:
+    loss = float(step.read("loss").sum(dtype=np.float64))
+    step.write("loss", None)
+    return loss
+
+
+def adam(rate: float, shrinkage: float) -> Schedule:
+    return Schedule(rate, Optimiser(0.9, T.get("b2", 0.999)), shrinkage=min(shrinkage, 0.5))

@@ -1,0 +1,259 @@
+"""What every fitted RBM can do."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from .._engine.rows import Rows
+from .._rules import inference
+from .._rules.annealing import annealed_states
+from .._rules.chains import run_chains
+from .._rules.forward import Dense, propagate
+from .._rules.stack import Model
+from .base import check_count
+from .rbm_training import RBMTraining
+from .validation import check_fitted, check_matrix, check_rows, float_type
+
+# Sweeps that carry a training chain to an independent draw, where there is no energy to anneal.
+_SETTLING_SWEEPS = 200
+
+
+def _has_energy(rbm: "BaseRBM") -> bool:
+    if not Model(rbm._stack(1, 1), {}).has_energy:
+        raise AttributeError("These units have no exact energy, and so no likelihood.")
+    return True
+
+
+def _pass_to(model: Model, i: int) -> tuple[Dense]:
+    """The pass to layer i from the other one."""
+    layer, other = model.stack[i], model.stack[1 - i]
+    log_shape = f"log_shape{i}" if layer.unit.shape_range else None
+    return (Dense(layer.unit, other.size, layer.size, "weights0", f"bias{i}", i == 0, log_shape),)
+
+
+class BaseRBM(RBMTraining):
+    def _rows(self, X: Any) -> Rows:
+        check_fitted(self, "components_")
+        if not hasattr(self, "n_features_in_"):  # parameters that a user assigned
+            return check_matrix(X, self._n_visible(), "X").scaled(self._scaling())
+        return check_rows(self, X).scaled(self._scaling())
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Compute the hidden units' means.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The data. A row with NaN gets the means given its known entries.
+
+        Returns
+        -------
+        H : ndarray of shape (n_samples, n_components)
+            The features: float32 for float32 input, otherwise float64.
+        """
+        rows = self._rows(X)
+        return self._hidden_means(rows, float_type(rows))
+
+    def _hidden_means(self, rows: Rows, dtype: type = np.float32) -> np.ndarray:
+        model = self._parameters()
+        means, incomplete = propagate(_pass_to(model, 1), model.state, rows, dtype)
+        if len(incomplete):
+            for block, mean in inference.conditional_means(
+                self._model(), rows.subset(incomplete), 1
+            ):
+                means[incomplete[block]] = mean
+        return means
+
+    def inverse_transform(self, H: Any) -> np.ndarray:
+        """Compute the visible units' means, in the data's units.
+
+        Parameters
+        ----------
+        H : array-like of shape (n_samples, n_components)
+            Hidden states or means.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+            The reconstruction.
+        """
+        model = self._parameters()
+        rows = check_matrix(H, model.stack[1].size, "H")
+        down = _pass_to(model, 0)
+        X, incomplete = propagate(down, model.state, rows, float_type(rows), self._scaling())
+        if len(incomplete):
+            raise ValueError("H contains NaN.")
+        return X
+
+    def gibbs(self, v: Any, n_steps: int = 1, *, random_state: Any = None) -> np.ndarray:
+        """Run a Gibbs chain from each row.
+
+        Parameters
+        ----------
+        v : {array-like, sparse matrix} of shape (n_samples, n_features) or (n_features,)
+            Where the chains start.
+        n_steps : int, default=1
+            The number of passes up and back down.
+        random_state : int, RandomState or None, default=None
+            Fixes this call's draws. With None, every call draws afresh.
+
+        Returns
+        -------
+        v_new : ndarray of the shape of `v`
+            The last visible states. Boolean where they are 0 or 1, as in scikit-learn.
+        """
+        n_steps = check_count(n_steps, "n_steps")
+        if np.ndim(v) == 1:
+            names = getattr(self, "feature_names_in_", None)
+            row = (
+                v.to_frame().T if names is not None and hasattr(v, "to_frame") else [np.asarray(v)]
+            )
+            return self.gibbs(row, n_steps, random_state=random_state)[0]
+        rows = self._rows(v)
+        dtype = np.uint8 if self._draws_bits() else float_type(rows)
+        out: np.ndarray = np.empty((len(rows), rows.width), dtype)
+        model = self._parameters() if hasattr(self, "log_likelihood") else self._model()
+        run_chains(model, rows, n_steps, self._fresh_seed(random_state), out, self.device)
+        return out.view(bool) if self._draws_bits() else out
+
+    def _draws_bits(self) -> bool:
+        return False
+
+    def sample(self, n_samples: int = 1, *, random_state: Any = None) -> np.ndarray:
+        """Draw rows from the model.
+
+        With an energy, a population of chains is annealed and resampled, so each mode gets its
+        share. Without one, chains run on from where training left them.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            The number of rows.
+        random_state : int, RandomState or None, default=None
+            Fixes this call's draws. With None, every call draws afresh.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+            The draws, in the data's units.
+        """
+        n_samples = check_count(n_samples, "n_samples")
+        model, seed = self._model(), self._fresh_seed(random_state)
+        if model.has_energy:
+            draws = annealed_states(model, n_samples, seed)["chain0"].astype(np.float64)
+        else:
+            hidden = self.h_samples_
+            chosen = np.resize(np.random.default_rng(seed).permutation(len(hidden)), n_samples)
+            starts = propagate(_pass_to(model, 0), model.state, Rows(hidden, chosen))[0]
+            draws = np.empty(starts.shape)
+            run_chains(model, Rows(starts), _SETTLING_SWEEPS, seed, draws)
+        return self._scaling().to_user(draws)
+
+    @property
+    def h_samples_(self) -> np.ndarray:
+        """The hidden states of the training chains."""
+        return self._training["state"]["chain1"]
+
+    def impute(self, X: Any) -> np.ndarray:
+        """Replace each NaN by its mean given the rest of its row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The data.
+
+        Returns
+        -------
+        X_complete : ndarray of shape (n_samples, n_features)
+            A dense copy of X, with the known entries untouched.
+        """
+        rows = self._rows(X)
+        complete, incomplete = rows.dense().astype(float_type(rows)), rows.incomplete()
+        if len(incomplete):
+            for block, mean in inference.conditional_means(
+                self._model(), rows.subset(incomplete), 0
+            ):
+                given = complete[incomplete[block]]
+                filled = rows.scaling.to_user(mean)
+                complete[incomplete[block]] = np.where(np.isnan(given), filled, given)
+        return complete
+
+    @available_if(_has_energy)
+    def free_energy(self, X: Any) -> np.ndarray:
+        """Compute F(x), where p(x) = exp(-F(x)) / Z.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The data. Entries that are NaN are summed out.
+
+        Returns
+        -------
+        free_energy : ndarray of shape (n_samples,)
+            One value a row, in nats.
+        """
+        rows = self._rows(X)
+        return inference.free_energies(self._model(), rows) + self._log_jacobians(rows)
+
+    def _log_jacobians(self, rows: Rows) -> Any:
+        """What turns each row's density in the model's units into one in the data's."""
+        return 0.0
+
+    @available_if(_has_energy)
+    def log_likelihood(self, X: Any) -> np.ndarray:
+        """Compute log p(x).
+
+        log Z is exact if a binary layer is small enough to enumerate (20 units against 1,000).
+        Otherwise it comes from annealed importance sampling: see :func:`skdeep.log_partition`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The data. A row with NaN gets the probability of its known entries.
+
+        Returns
+        -------
+        log_likelihood : ndarray of shape (n_samples,)
+            One value a row, in nats.
+        """
+        return -self.free_energy(X) - inference.default_log_partition(self._model()).log_z
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Score each row: higher is more normal.
+
+        This is the log-likelihood or, for units with no energy, minus the mean squared error of
+        predicting each quarter of the scaled columns from the rest.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The data. NaN is unknown.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+            The same at every call.
+        """
+        if hasattr(self, "log_likelihood"):
+            return self.log_likelihood(X)
+        return -inference.prediction_errors(self._model(), self._rows(X))
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Compute the mean log-likelihood or, for units with no energy, of `score_samples`.
+
+        Either can be compared across layer sizes and training settings.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Held-out data. NaN is unknown.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        score : float
+            Higher is better.
+        """
+        return float(BaseRBM.score_samples(self, X).mean())

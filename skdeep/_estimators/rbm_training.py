@@ -1,0 +1,323 @@
+"""How every RBM is fitted."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .._engine.executor import State
+from .._engine.programs import program
+from .._engine.recording import Optimiser
+from .._engine.rows import Rows
+from .._engine.scaling import Moments, Scaling
+from .._rules import tempering
+from .._rules.contrast import PROBE_ROWS, Contrast, contrastive_divergence
+from .._rules.epochs import (
+    Examples,
+    Progress,
+    Schedule,
+    Watcher,
+    even_batch,
+    finite_state,
+    run_epochs,
+    run_pass,
+)
+from .._rules.stack import Model, Stack
+from .._sklearn import StrOptions
+from .._units import Bernoulli
+from .base import (
+    AUTO,
+    BELOW_ONE,
+    COUNT,
+    EPOCHS,
+    FRACTION,
+    TrainedEstimator,
+    auto,
+    fitting,
+    random_weights,
+)
+from .monitor import Monitor
+from .validation import check_fitted, check_rows, draw_seed, fitted_array
+
+Stage = Callable[[int, Any], AbstractContextManager[Watcher]]
+_PROBED = 256
+T = {}
+
+
+class RBMTraining(TrainedEstimator):
+    """A subclass gives its layers (`_stack`) and its scaling (`_learn_scaling`, `_scaling`)."""
+
+    n_components: int
+    learning_rate: Any
+    batch_size: Any
+    n_iter: Any
+    algorithm: str
+    n_gibbs_steps: int
+    solver: str
+    momentum: Any
+    weight_decay: Any
+    sparsity_target: float | None
+    centering: bool
+    schedule: str
+    shuffle: bool
+    warm_start: bool
+    components_: np.ndarray
+    # The optimiser's and the chains' arrays, the column moments, and the seed and step count.
+    _training: dict[str, Any]
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **TrainedEstimator._parameter_constraints,
+        "n_components": [COUNT],
+        "n_iter": [AUTO, EPOCHS],
+        "algorithm": [StrOptions({"pcd", "cd", "pt"})],
+        "n_gibbs_steps": [COUNT],
+        "solver": [StrOptions({"auto", "sgd", "adam"})],
+        "momentum": [AUTO, BELOW_ONE],
+        "sparsity_target": [None, FRACTION],
+        "centering": ["boolean"],
+        "schedule": [StrOptions({"linear", "constant"})],
+        "shuffle": ["boolean"],
+    }
+
+    def _stack(self, n_visible: int, n_hidden: int) -> Stack:
+        raise NotImplementedError
+
+    def _learn_scaling(self, rows: Rows, seen: Moments, new: Moments) -> None:
+        """Set the scaling's attributes, from all rows so far and from the latest ones."""
+        raise NotImplementedError
+
+    def _scaling(self) -> Scaling:
+        raise NotImplementedError
+
+    def _shapes_to_state(self) -> State:
+        return {}
+
+    def _shapes_to_attributes(self, state: State) -> dict[str, Any]:
+        return {}
+
+    @fitting
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the model for `n_iter` epochs.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Training data. NaN is unknown.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        if not self.warm_start:
+            self._forget_fit()
+        return self._fit_and_report(X, streaming=False)
+
+    @fitting
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from one pass over X, in batches, keeping the chains and the optimiser's state.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The next chunk of training data. NaN is unknown.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        return self._fit_and_report(X, streaming=True)
+
+    def _fit_and_report(self, X: Any, streaming: bool) -> Self:
+        rows = check_rows(self, X, reset=not hasattr(self, "n_features_in_"))
+        n_epochs = 1 if streaming else self._n_epochs(len(rows))
+        with Monitor(self, X, None, n_epochs, staged=False) as monitor:
+            self._fit_rows(rows, rows.moments(), lambda *a: monitor.stage("fit", *a), streaming)
+        return self
+
+    def _batch_size(self, n_rows: int) -> int:
+        # A rate chosen for scikit-learn's class goes with its batches of 10.
+        return auto(self.batch_size, int(np.clip(n_rows // 20, 20, 100)) if self._adam() else 10)
+
+    def _n_epochs(self, n_rows: int) -> int:
+        steps = -(-n_rows // self._batch_size(n_rows))
+        return auto(self.n_iter, int(np.clip(-(-T.get("steps", 3000) // steps), 10, 300)))
+
+    def _adam(self) -> bool:
+        return self.solver == "adam" or (self.solver == "auto" and self.learning_rate == "auto")
+
+    def _schedule(self, stack: Stack, batch: int, streaming: bool) -> Schedule:
+        n_visible, n_hidden = (layer.size for layer in stack)
+        binary = all(layer.unit == Bernoulli() for layer in stack)
+        if self._adam():
+            optimiser = Optimiser(auto(self.momentum, T.get("b1", 0.5)), T.get("b2", 0.99))
+            # Every weight moves by about the rate, so a field moves more in a wider layer.
+            rate = T.get("rate", 0.25) * (batch / 100) ** 0.25 / (n_visible * n_hidden) ** 0.25
+            rate = min(rate, 0.05) * (1 if binary else T.get("real", 0.3))
+        else:
+            optimiser = Optimiser(auto(self.momentum, 0.0))
+            rate = 0.1 if binary else 0.1 / max(n_visible, n_hidden) ** 0.5
+        kind = "stream" if streaming and self.schedule == "linear" else self.schedule
+        return Schedule(auto(self.learning_rate, rate), optimiser, kind)
+
+    def _weight_decay(self, stack: Stack, n_rows: float) -> float:
+        # A normal prior on the weights, which counts for less as the rows grow in number.
+        return auto(self.weight_decay, T.get("wd", 2.0) / n_rows)
+
+    def _fit_rows(
+        self, rows: Rows, moments: Moments, stage: Stage | None = None, streaming: bool = False
+    ) -> None:
+        """Start or continue training on rows that are already checked."""
+        self.n_features_in_ = rows.width
+        stack = self._stack(rows.width, self.n_components)
+        if self.algorithm == "pt" and not Model(stack, {}).has_energy:
+            raise ValueError('algorithm="pt" needs an energy, and these units have none.')
+        earlier = getattr(self, "_training", {})
+        progress = Progress(**earlier.get("progress", {"seed": draw_seed(self.random_state)}))
+        seen = Moments(*earlier["moments"]).merged(moments) if earlier else moments
+        self._learn_scaling(rows, seen, moments)
+        self._training = earlier | {"moments": np.array(seen)}
+        rows = rows.scaled(self._scaling())
+
+        # A stream's length is unknown, so it is taken to be long. A second fit sees the same rows.
+        n_rows = max(seen.known.max(), 2000) if streaming else len(rows)
+        size = self._batch_size(int(n_rows))
+        batch = even_batch(len(rows), size)
+        schedule = self._schedule(stack, batch, streaming)
+        decay = self._weight_decay(stack, n_rows)
+        plan = Contrast(
+            batch,
+            batch if self.algorithm == "cd" else min(size, max(len(rows), 100)),
+            schedule.optimiser,
+            self.algorithm,
+            self.n_gibbs_steps,
+            self.centering,
+            # Rounded, so that the chunks of a stream share a recorded step.
+            float(f"{decay:.0e}") if streaming and self.weight_decay == "auto" else decay,
+            self.sparsity_target,
+            missing=bool(moments.known.min() < len(rows)),
+        )
+        state = self._starting_state(stack, plan, progress.seed)
+        n_epochs = 1 if streaming else self._n_epochs(len(rows))
+        probe = Examples({"X": rows.spread_sample(min(_PROBED, max(PROBE_ROWS, len(rows) // 8)))})
+        scale = np.ones(rows.width) if rows.scaling.scale is None else rows.scaling.scale
+        curve = list(getattr(self, "loss_curve_", []))
+
+        with program(contrastive_divergence, stack, plan, state=state, device=self.device) as step:
+
+            def reconstruction_error() -> float:
+                step.write("error", None)
+                run_pass(step, "probe", probe, PROBE_ROWS)
+                errors = step.read("error")[0]
+                curve.append(float(np.mean(errors * scale**2)))
+                return float(errors.mean())
+
+            def snapshot() -> State:
+                step.run("end")
+                return finite_state(step, schedule)
+
+            step.run("begin")
+            with stage(n_epochs, self._attributes) if stage else nullcontext(None) as watcher:
+                run_epochs(
+                    step,
+                    Examples({"X": rows}),
+                    batch,
+                    n_epochs,
+                    schedule,
+                    progress,
+                    reconstruction_error,
+                    shuffle=self.shuffle,
+                    watcher=watcher,
+                    snapshot=snapshot,
+                    worst_loss=1e4,  # standardised data has an error of 1 with no model at all
+                )
+            state = snapshot()
+        vars(self).update(self._attributes(state))
+        self.loss_curve_, self.n_iter_ = curve, len(curve)
+        kept = {k: v for k, v in state.items() if k.startswith(("chain", "centre1")) or "." in k}
+        self._training = self._training | {"progress": asdict(progress), "state": kept}
+
+    def _starting_state(self, stack: Stack, plan: Contrast, seed: int) -> State:
+        (visible, hidden), data = stack, self._data_state()
+        if hasattr(self, "components_"):
+            if len(self.components_) != hidden.size:
+                raise ValueError(
+                    f"n_components is {hidden.size}, but the model to continue has "
+                    f"{len(self.components_)}. Fit it anew, with warm_start=False."
+                )
+            state = self._training.get("state", {}) | self._model().state
+        else:
+            weights = random_weights(seed, visible.size, hidden.size, T.get("init", 0.01))
+            # Hidden units start mostly off: that learns as well, and products skip the zeros.
+            level = self.sparsity_target or T.get("level", 0.2)
+            bias = np.full(hidden.size, hidden.unit.field_for(np.array(level)))
+            centre = np.full(hidden.size, level)
+            state = data | {
+                "weights0": weights,
+                "bias0": data["base"] - np.einsum("ij,j", weights, centre.astype(np.float32)),
+                "bias1": bias - np.einsum("i,ij", data["centre0"].astype(np.float32), weights),
+                "centre1": centre,
+            }
+        n_chains = plan.n_chains
+        if plan.algorithm == "pt":
+            state |= tempering.ladder(n_chains)
+            n_chains *= tempering.RUNGS
+        for i, layer in enumerate(stack):
+            if (chains := state.get(f"chain{i}")) is not None:
+                state[f"chain{i}"] = np.resize(chains, (n_chains, layer.size))
+        return state
+
+    def _data_state(self) -> State:
+        """The parts of the model that follow from the column moments."""
+        width = self._n_visible()
+        if not hasattr(self, "_training"):  # parameters that a user assigned
+            return {"base": np.zeros(width), "centre0": np.zeros(width)}
+        seen, scaling = Moments(*self._training["moments"]), self._scaling()
+        unit = self._stack(width, 1)[0].unit
+        known = seen.known > 0
+        neutral = unit.mean(np.zeros(width))
+        mean = np.where(known, scaling.to_model(seen.mean), neutral)
+        low, high = (np.where(known, scaling.to_model(x), neutral) for x in (seen.low, seen.high))
+        return {
+            "centre0": mean,
+            "base": unit.field_for((mean * seen.known + neutral) / (seen.known + 1)),
+            "low0": np.minimum(low - 1, -5),
+            "high0": np.maximum(high + 1, 5),
+        }
+
+    def _attributes(self, state: State) -> dict[str, Any]:
+        return {
+            "components_": state["weights0"].T,
+            "intercept_visible_": state["bias0"][0],
+            "intercept_hidden_": state["bias1"][0],
+            **self._shapes_to_attributes(state),
+        }
+
+    def _n_visible(self) -> int:
+        return getattr(self, "n_features_in_", None) or np.shape(self.components_)[-1]
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def _parameters(self) -> Model:
+        """The model, with just what a deterministic pass needs."""
+        check_fitted(self, "components_")
+        n_visible, n_hidden = self._n_visible(), max(1, len(np.atleast_1d(self.components_)))
+        state = {
+            "weights0": fitted_array(self, "components_", (n_hidden, n_visible)).T,
+            "bias0": fitted_array(self, "intercept_visible_", (n_visible,)),
+            "bias1": fitted_array(self, "intercept_hidden_", (n_hidden,)),
+        }
+        return Model(self._stack(n_visible, n_hidden), state | self._shapes_to_state())
+
+    def _model(self) -> Model:
+        model = self._parameters()
+        return Model(model.stack, model.state | self._data_state())

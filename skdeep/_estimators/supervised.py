@@ -1,0 +1,218 @@
+"""Networks with an output layer for given targets: what classifiers and regressors share."""
+
+import warnings
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils.validation import check_consistent_length
+
+from .._engine.rows import Rows, joined
+from .._engine.scaling import IDENTITY, Scaling
+from .._rules.backprop import Backprop
+from .._rules.epochs import Examples
+from .._rules.forward import Dense
+from .._sklearn import StrOptions, check_sample_weight
+from .._units import Linear, Unit
+from .base import AUTO, BELOW_ONE, HIDDEN_UNITS, auto, check_layer_sizes
+from .network import NetworkEstimator, Recipe, Task, adam, T
+from .validation import check_rows
+
+
+class SupervisedNetwork(NetworkEstimator):
+    """A subclass turns y into targets, and names its output unit."""
+
+    hidden_units: str
+    dropout: Any
+    input_noise: Any
+    n_outputs_: int
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **NetworkEstimator._parameter_constraints,
+        "visible_units": NetworkEstimator._VISIBLE_UNITS,
+        "hidden_units": [StrOptions(set(HIDDEN_UNITS))],
+        "dropout": [AUTO, BELOW_ONE],
+        "input_noise": [AUTO, BELOW_ONE],
+    }
+
+    def _output_unit(self) -> Unit:
+        raise NotImplementedError
+
+    def _check_y(self, y: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    def _learn_targets(self, y: np.ndarray, weights: np.ndarray, classes: Any) -> None:
+        """Set or update what turns y into targets, `n_outputs_` included."""
+        raise NotImplementedError
+
+    def _targets(self, y: np.ndarray) -> tuple[Rows, np.ndarray | None]:
+        """The targets, and each row's class if rows have one class."""
+        raise NotImplementedError
+
+    def _target_weights(self, targets: Rows, labels: np.ndarray | None) -> Any:
+        return 1.0
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        X_unlabeled: Any = None,
+        validation: tuple[Any, Any] = (None, None),
+        classes: Any = None,
+        streaming: bool = False,
+    ) -> None:
+        if not (streaming or self.warm_start):
+            self._forget_fit()
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        rows = check_rows(self, X, reset=not hasattr(self, "coefs_"))
+        y = self._check_y(y)
+        check_consistent_length(rows.X, y)
+        weights = self._sample_weights(sample_weight, len(rows), streaming)
+        if not weights.any():
+            return
+        self._learn_targets(y, weights, classes)
+        examples, labels = self._examples(rows, y, weights, learn=True)
+        task = Task(examples, strata=labels, streaming=streaming)
+        if X_unlabeled is not None:
+            task.all_rows = joined(examples.rows["X"], self._unlabeled(X_unlabeled, rows))
+        X_val, y_val = validation
+        if (X_val is None) != (y_val is None):
+            raise ValueError("X_val and y_val must be given together.")
+        if X_val is not None:
+            rows, y_val = check_rows(self, X_val), self._check_y(y_val)
+            check_consistent_length(rows.X, y_val)
+            task.validation = self._examples(rows, y_val, np.ones(len(rows)), learn=False)[0]
+        self._fit_task(task, X, y)
+
+    def _sample_weights(self, sample_weight: Any, n_rows: int, streaming: bool) -> np.ndarray:
+        if sample_weight is None:
+            return np.ones(n_rows)
+        # A later chunk of a stream may weigh nothing, and is then skipped.
+        return check_sample_weight(
+            sample_weight,
+            np.empty(n_rows),
+            dtype=np.float64,
+            ensure_non_negative=True,
+            allow_all_zero_weights=streaming and hasattr(self, "coefs_"),
+        )
+
+    def _examples(
+        self, rows: Rows, y: np.ndarray, weights: np.ndarray, learn: bool
+    ) -> tuple[Examples, np.ndarray | None]:
+        """The rows of some weight, and their classes."""
+        targets, labels = self._targets(y)
+        weights = weights * self._target_weights(targets, labels)
+        kept = np.flatnonzero(weights)
+        if not len(kept):
+            raise ValueError("Every row has a weight of zero, given class_weight.")
+        if learn:
+            # The mean is over the whole stream, or a chunk of one row would cancel its own weight.
+            self.weight_totals_ = getattr(self, "weight_totals_", 0) + np.array(
+                [weights.sum(), len(kept)]
+            )
+        weights = weights * (self.weight_totals_[1] / self.weight_totals_[0])
+        examples = Examples({"X": rows, "y": targets}, None if (weights == 1).all() else weights)
+        if len(kept) == len(rows):
+            return examples, labels
+        return examples.subset(kept), None if labels is None else labels[kept]
+
+    def _unlabeled(self, X_unlabeled: Any, labelled: Rows) -> Rows:
+        rows = check_rows(self, X_unlabeled)
+        ours, theirs = labelled.moments(), rows.moments()
+        wide = np.maximum(ours.deviation, theirs.deviation)
+        narrow = np.minimum(ours.deviation, theirs.deviation)
+        differs = (np.abs(ours.mean - theirs.mean) > 2 * wide) | (wide > 3 * narrow)
+        if (
+            min(len(rows), len(labelled)) >= 8
+            and differs[narrow > 0].sum() > (narrow > 0).sum() / 2
+        ):
+            raise ValueError(
+                "Most columns of X_unlabeled are on another scale than those of X. A Pipeline "
+                "passes it on untransformed, unless metadata routing is on and the Pipeline has "
+                "transform_input=['X_unlabeled']. This estimator needs no scaler before it."
+            )
+        if len(rows) == len(labelled):
+            warnings.warn(
+                "X_unlabeled has as many rows as X. Cross-validation takes such an array for one "
+                "value a row and passes on only the fold's share. Drop one row to use them all.",
+                stacklevel=6,
+            )
+        return rows
+
+    def _build_layers(self) -> tuple[Dense, ...]:
+        self._hidden = {
+            "sizes": list(check_layer_sizes(self.hidden_layer_sizes)),
+            "units": self.hidden_units,
+        }
+        return self._layers()
+
+    def _layers(self) -> tuple[Dense, ...]:
+        sizes = [self.n_features_in_, *self._hidden["sizes"], self.n_outputs_]
+        units = [HIDDEN_UNITS[self._hidden["units"]]] * (len(sizes) - 2) + [self._output_unit()]
+        return tuple(
+            Dense(unit, sizes[i], sizes[i + 1], f"weights{i}", f"bias{i + 1}")
+            for i, unit in enumerate(units)
+        )
+
+    def _recipe(self, n_rows: int, batch: int) -> Recipe:
+        steps = -(-n_rows // batch)
+        widest = max(self._hidden["sizes"])
+        rate = auto(
+            self.learning_rate,
+            T.get("rate", 0.04) * min(1, batch / 32) ** 0.5 / max(widest, 64) ** 0.5,
+        )
+        decay = auto(self.weight_decay, T.get("wd", 100) / n_rows)
+        schedule = adam(rate, rate * decay)
+        noise = auto(self.input_noise, T.get("noise", 0.2))
+        intensities = self.visible_units_ == "bernoulli"
+        plan = Backprop(
+            batch,
+            schedule.optimiser,
+            # A narrow layer has no units to spare.
+            dropout=auto(
+                self.dropout, T.get("drop", 0.2) * min(1, min(self._hidden["sizes"]) // 8 / 8)
+            ),
+            input_dropout=noise if intensities else 0.0,
+            input_noise=0.0 if intensities else noise,
+        )
+        n_epochs = auto(
+            self.max_iter, int(np.clip(-(-T.get("steps", 2000) // steps), 40, T.get("maxep", 200)))
+        )
+        return Recipe(plan, schedule, n_epochs, auto(self.early_stopping, T.get("es", False)))
+
+    def _output_bias(self, examples: Examples) -> np.ndarray:
+        targets = examples.rows["y"].spread_sample(min(4096, examples.rows["y"].dense_block_rows))
+        neutral = 0 if self._output_unit() == Linear() else 0.5
+        return self._output_unit().field_for(
+            (targets.values().sum(0) + neutral) / (len(targets) + 1)
+        )
+
+    def _fields(self, X: Any, out_scaling: Scaling = IDENTITY) -> np.ndarray:
+        """The output layer before its activation."""
+        rows = self._rows(X)
+        *hidden, last = self._layers()
+        return self._propagate((*hidden, replace(last, unit=Linear())), rows, out_scaling)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Compute the top hidden layer's features.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The data. NaN stands for its column's mean.
+
+        Returns
+        -------
+        features : ndarray of shape (n_samples, hidden_layer_sizes[-1])
+            float32 for float32 input, otherwise float64.
+        """
+        rows = self._rows(X)
+        return self._propagate(self._layers()[:-1], rows)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.coefs_[-1].shape[0]

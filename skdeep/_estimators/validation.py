@@ -1,0 +1,124 @@
+"""Checks on what users pass in. Infinity and NaN are found later, as the rows are read."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import validate_data
+
+from .._engine.rows import Rows
+from .._engine.scaling import Scaling
+
+_CONVERSION = {"accept_sparse": "csr", "ensure_all_finite": False}
+
+
+def check_rows(estimator: Any, X: Any, reset: bool = False) -> Rows:
+    """X as rows, with its width and column names checked against the fit's, or kept if `reset`."""
+    # scikit-learn's checks take longer than a one-row prediction, and a plain array needs none.
+    if (
+        type(X) is np.ndarray
+        and X.ndim == 2
+        and X.size
+        and X.dtype.kind in "biuf"
+        and not reset
+        and X.shape[1] == getattr(estimator, "n_features_in_", None)
+        and not hasattr(estimator, "feature_names_in_")
+    ):
+        return Rows(X)
+    return _to_rows(X, lambda X: validate_data(estimator, X, reset=reset, **_CONVERSION))
+
+
+def check_matrix(X: Any, width: int, name: str) -> Rows:
+    """Rows of something other than the features, such as a code."""
+    rows = _to_rows(X, lambda X: check_array(X, **_CONVERSION))
+    if rows.width != width:
+        raise ValueError(f"{name} has {rows.width} columns, but {width} are needed.")
+    return rows
+
+
+def _to_rows(X: Any, convert: Any) -> Rows:
+    if sparse.issparse(X):
+        _check_indices(X)
+    elif isinstance(X, np.ma.MaskedArray):
+        X = X.astype(np.float64).filled(np.nan)
+    elif hasattr(X, "columns") and hasattr(X, "iloc"):
+        X = _numeric_frame(X)
+    X = convert(X)
+    if X.dtype.kind not in "biufO":
+        raise ValueError(f"The input must hold numbers, not {X.dtype}.")
+    if X.dtype == object:
+        X = X.astype(np.float64)
+    if sparse.issparse(X) and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return Rows(X)
+
+
+def _numeric_frame(frame: Any) -> Any:
+    """The frame, with object columns of numbers converted. Raises on any other column."""
+    kinds = [dtype.kind for dtype in frame.dtypes]
+    for i in (i for i, kind in enumerate(kinds) if kind not in "biufc"):
+        column = frame.iloc[:, i]
+        values = column.dropna().to_numpy(dtype=object)
+        if not all(isinstance(value, int | float | np.number | np.bool_) for value in values):
+            raise ValueError(
+                f"Column {frame.columns[i]!r} holds text or dates, not numbers. Encode it first, "
+                "for example with a OneHotEncoder in a ColumnTransformer."
+            )
+        frame = frame.copy(deep=False)
+        frame.isetitem(i, column.astype(object).to_numpy(np.float64, na_value=np.nan))
+    return frame
+
+
+def _check_indices(X: Any) -> None:
+    """SciPy trusts the index arrays of a compressed matrix, and crashes if they are wrong."""
+    if X.format not in ("csr", "csc") or X.ndim != 2:
+        return
+    outer, inner = X.shape if X.format == "csr" else X.shape[::-1]
+    pointers = X.indptr
+    if (
+        len(pointers) != outer + 1
+        or pointers[0] != 0
+        or not pointers[-1] == len(X.indices) == len(X.data)
+        or (pointers[1:] < pointers[:-1]).any()
+    ):
+        raise ValueError("The sparse matrix is corrupt: its indptr does not match its entries.")
+    if len(X.indices) and not 0 <= X.indices.min() <= X.indices.max() < inner:
+        raise ValueError(f"The sparse matrix has indices out of range for its shape {X.shape}.")
+
+
+def check_fitted(estimator: Any, attribute: str) -> None:
+    if not hasattr(estimator, attribute):
+        raise NotFittedError(
+            f"This {type(estimator).__name__} instance is not fitted yet. Call 'fit' first."
+        )
+
+
+def fitted_array(estimator: Any, name: str, shape: tuple[int, ...], values: Any = None) -> Any:
+    """A fitted attribute, or `values` taken from it. Users may have replaced it."""
+    values = np.asarray(getattr(estimator, name) if values is None else values)
+    if values.shape != shape or values.dtype.kind not in "iuf":
+        raise ValueError(
+            f"{name} must hold numbers in shape {shape}, not {values.dtype} in {values.shape}."
+        )
+    return values
+
+
+def fitted_scaling(estimator: Any, offset: str, scale: str, width: int) -> Scaling:
+    arrays = (fitted_array(estimator, name, (width,)) for name in (offset, scale))
+    shift, spread = (np.ascontiguousarray(array, np.float64) for array in arrays)
+    return Scaling(shift, spread)
+
+
+def float_type(rows: Rows) -> type:
+    """Answers are float32 for float32 input, and otherwise float64."""
+    return np.float32 if rows.dtype == np.float32 else np.float64
+
+
+def draw_seed(random_state: Any) -> int:
+    if isinstance(random_state, int | np.integer):
+        # Seeding a RandomState would take longer than a small partial_fit.
+        return int(np.random.SeedSequence(random_state).generate_state(1, np.uint64)[0] >> 1)
+    return int(check_random_state(random_state).randint(2**63 - 1, dtype=np.int64))
