@@ -1,0 +1,1 @@
+"""Readers and descriptors that turn images into rows of features."""
