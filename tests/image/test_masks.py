@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from PIL import Image
+
+from skdeep.image import load_masks
+
+SHAPE = np.array([[1, 0, 0, 0], [1, 0, 1, 0], [1, 1, 1, 1]], dtype=np.uint8)
+CROPPED = np.kron(SHAPE, np.ones((9, 9), dtype=np.uint8))
+MASK = np.pad(CROPPED, ((5, 11), (13, 3)))
+ZERO = np.zeros_like(MASK)
+
+
+def with_palette(indices, palette):
+    picture = Image.fromarray(indices)
+    picture.putpalette(palette)
+    return picture
+
+
+FILES = {
+    "bit.png": Image.fromarray(MASK > 0),
+    "one.png": Image.fromarray(MASK),
+    "grey.PNG": Image.fromarray(MASK * 255),
+    "labels.png": Image.fromarray(MASK * np.where(np.arange(52) < 30, 1, 7).astype(np.uint8)),
+    "deep.png": Image.fromarray(MASK.astype(np.uint16) * 65535),
+    "deep_one.png": Image.fromarray(MASK.astype(np.uint16)),
+    "float.tif": Image.fromarray(MASK * np.float32(0.8) + np.float32(0.1)),
+    "rgb_one.png": Image.fromarray(np.dstack([MASK] * 3)),
+    "blue.png": Image.fromarray(np.dstack([ZERO, ZERO, MASK * 255])),
+    "cmyk.tif": Image.fromarray(MASK * 255).convert("CMYK"),
+    "opaque.png": Image.fromarray(MASK * 255).convert("RGBA"),
+    "black_on_clear.png": Image.fromarray(np.dstack([ZERO, MASK * 255])),
+    "palette.png": with_palette(MASK, [0, 0, 0, 128, 0, 0]),
+    "white_first.png": with_palette(1 - MASK, [255, 255, 255, 0, 0, 0]),
+    "blank_palette.png": with_palette(MASK, [0] * 6),
+    "noisy.jpg": Image.fromarray(MASK * 255),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_encoding_gives_the_same_mask(tmp_path, name):
+    FILES[name].save(tmp_path / name)
+    assert_array_equal(load_masks(tmp_path, CROPPED.shape), CROPPED[None], strict=True)
+
+
+def test_order_size_and_strays(tmp_path):
+    Image.fromarray(MASK[::-1]).save(tmp_path / "b.png")
+    Image.fromarray(MASK.repeat(2, axis=0)).save(tmp_path / "a.png")
+    (tmp_path / "._a.png").write_text("stray")
+    assert_array_equal(load_masks(tmp_path, (3, 4)), [SHAPE, SHAPE[::-1]])
+    assert_array_equal(load_masks(tmp_path, 12)[0], np.kron(SHAPE, np.ones((4, 3))))
+
+
+def test_specks_go_and_detached_parts_stay(tmp_path):
+    mask = MASK.copy()
+    mask[0, 0] = mask[5:12, 40:49] = 1
+    Image.fromarray(mask).save(tmp_path / "a.png")
+    assert_array_equal(load_masks(tmp_path, CROPPED.shape)[0], mask[5:32, 13:49])
+
+
+def test_black_on_white(tmp_path):
+    Image.fromarray(MASK == 0).save(tmp_path / "ink.png")
+    with pytest.warns(UserWarning, match=r"ink\.png.*invert=True"):
+        load_masks(tmp_path, 8)
+    assert_array_equal(load_masks(tmp_path, (3, 4), invert=True), [SHAPE])
+
+
+@pytest.mark.parametrize(
+    ("pixels", "message"),
+    [
+        (ZERO, "empty"),
+        (np.dstack([ZERO + 255, ZERO]), "empty"),
+        (np.eye(99, dtype=bool), "too thin"),
+    ],
+)
+def test_empty_mask_is_named(tmp_path, pixels, message):
+    Image.fromarray(pixels).save(tmp_path / "nothing.png")
+    with pytest.raises(ValueError, match=rf"nothing\.png' is {message}"):
+        load_masks(tmp_path, 8)
+
+
+@pytest.mark.parametrize("size", [0, 2.5, True, "8", (8,), (8, -1), (8.0, 8.0), (8, 8, 8)])
+def test_bad_size(tmp_path, size):
+    with pytest.raises(ValueError, match="size"):
+        load_masks(tmp_path, size)
+
+
+def test_folder_without_masks(tmp_path):
+    with pytest.raises(ValueError, match="no images"):
+        load_masks(tmp_path, 8)
