@@ -32,7 +32,7 @@ def check_images(X: Any) -> list[Any]:
         One item per image, for `read_image`.
     """
     pil = require("PIL.Image", "image")
-    if _is_path(X):
+    if is_path(X):
         raise ValueError(
             f"{_EXPECTED}, got the single path {os.fsdecode(X)!r}. "
             "Put a file in a list, or read a folder with load_image_folder."
@@ -46,7 +46,7 @@ def check_images(X: Any) -> list[Any]:
     if not images:
         raise ValueError(f"{_EXPECTED}, got an empty one.")
     for index, image in enumerate(images):
-        if not (_is_path(image) or isinstance(image, pil.Image) or np.ndim(image) in (2, 3)):
+        if not (is_path(image) or isinstance(image, pil.Image) or np.ndim(image) in (2, 3)):
             found = f"has shape {np.shape(image)}" if np.ndim(image) else f"is {image!r}"
             raise ValueError(f"{_EXPECTED}, but item {index} {found}.")
     return images
@@ -74,7 +74,7 @@ def read_image(image: Any) -> Image:
         pixels (89,478,485 by default), or if the values are not finite or out of range.
     """
     pil = require("PIL.Image", "image")
-    if _is_path(image) or isinstance(image, pil.Image):
+    if is_path(image) or isinstance(image, pil.Image):
         picture = open_image(image)
     else:
         picture = pil.fromarray(_to_bytes(np.asarray(image), "an image array"))
@@ -94,7 +94,7 @@ def open_image(image: Any) -> Image:
     pil = require("PIL.Image", "image")
     upright = require("PIL.ImageOps", "image").exif_transpose
     try:
-        if not _is_path(image):
+        if not is_path(image):
             if 0 in image.size:
                 raise ValueError("it has no pixels")
             return upright(image)
@@ -120,12 +120,13 @@ def is_deep(picture: Image) -> bool:
     return picture.mode.startswith(("I", "F"))
 
 
-def _is_path(item: Any) -> bool:
+def is_path(item: Any) -> bool:
+    """Tell whether `item` names a file."""
     return isinstance(item, str | bytes | os.PathLike)
 
 
 def _name(image: Any) -> str:
-    path = image if _is_path(image) else getattr(image, "filename", "")
+    path = image if is_path(image) else getattr(image, "filename", "")
     return f"the image '{os.fsdecode(path)}'" if path else "a PIL image"
 
 
