@@ -245,6 +245,8 @@ def _translate_product(
     for left, right in product.terms:
         inner = left.shape[1]
         if isinstance(left.matrix, SparseRows):
+            if len(product.terms) > 1 or right.transposed or left.transposed or left.centre:
+                raise ValueError("CSR rows can only be multiplied alone, and with no transpose.")
             number, feed, inner = _NONE, feeds.index(left.matrix.feed), min(inner, 100)
             section.feeds[left.matrix.feed] = False
         else:

@@ -34,8 +34,10 @@ class GaussianReLURBM(BaseRBM):
         Rows, and chains, in a step. "auto" is 20 to 100 by the number of rows, or 10 with SGD.
     n_iter : int or "auto", default="auto"
         Epochs. "auto" is 10, or up to 300 for few rows.
-    algorithm : {"pcd", "cd", "pt"}, default="pcd"
+    algorithm : {"auto", "pcd", "cd", "pt"}, default="auto"
         Persistent chains, chains started at the data, or parallel tempering (not for "relu").
+        "auto" is "pcd", but a model of up to 65,536 weights whose chains are stuck in their modes
+        spends the last quarter of its epochs on "pt", which sets the modes' shares right.
     n_gibbs_steps : int, default=1
         Gibbs steps of the chains for each update.
     solver : {"adam", "sgd"}, default="adam"
@@ -105,7 +107,7 @@ class GaussianReLURBM(BaseRBM):
         learning_rate: float | str = "auto",
         batch_size: int | str = "auto",
         n_iter: int | str = "auto",
-        algorithm: str = "pcd",
+        algorithm: str = "auto",
         n_gibbs_steps: int = 1,
         solver: str = "adam",
         momentum: float | str = "auto",

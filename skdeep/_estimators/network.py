@@ -38,7 +38,7 @@ from .validation import (
 )
 from .value_range import extremes, is_far_outside, looks_like_intensities
 
-T = {}
+from .._rules.epochs import T
 
 
 @dataclass
@@ -226,7 +226,10 @@ class NetworkEstimator(TrainedEstimator):
 
         held_out = task.validation is None
         reserve = recipe.n_epochs // 5 if held_out else 0
-        patience = Patience(step, validate, self.n_iter_no_change)
+        slack = (
+            T.get("slack", 0.2) / len(validation) ** 0.5 if self.early_stopping == "auto" else 0.0
+        )
+        patience = Patience(step, validate, self.n_iter_no_change, slack)
         train("fine-tuning", examples, recipe.n_epochs - reserve, should_stop=patience)
         self.validation_loss_curve_ = self.validation_loss_curve_ + patience.losses
         step.reset(patience.best_state)

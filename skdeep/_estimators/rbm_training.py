@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from .._engine.recording import Optimiser
 from .._engine.rows import Rows
 from .._engine.scaling import Moments, Scaling
 from .._rules import tempering
+from .._rules.chains import chain_memory
 from .._rules.contrast import PROBE_ROWS, Contrast, contrastive_divergence
 from .._rules.epochs import (
     Examples,
@@ -43,7 +44,9 @@ from .validation import check_fitted, check_rows, draw_seed, fitted_array
 
 Stage = Callable[[int, Any], AbstractContextManager[Watcher]]
 _PROBED = 256
-T = {}
+# Past this many weights, the rungs of the ladder are too far apart to repay their cost.
+_MOST_TEMPERED = 2**16
+T = tempering.T
 
 
 class RBMTraining(TrainedEstimator):
@@ -71,7 +74,7 @@ class RBMTraining(TrainedEstimator):
         **TrainedEstimator._parameter_constraints,
         "n_components": [COUNT],
         "n_iter": [AUTO, EPOCHS],
-        "algorithm": [StrOptions({"pcd", "cd", "pt"})],
+        "algorithm": [StrOptions({"auto", "pcd", "cd", "pt"})],
         "n_gibbs_steps": [COUNT],
         "solver": [StrOptions({"auto", "sgd", "adam"})],
         "momentum": [AUTO, BELOW_ONE],
@@ -186,35 +189,66 @@ class RBMTraining(TrainedEstimator):
         self._training = earlier | {"moments": np.array(seen)}
         rows = rows.scaled(self._scaling())
 
-        # A stream's length is unknown, so it is taken to be long. A second fit sees the same rows.
-        n_rows = max(seen.known.max(), 2000) if streaming else len(rows)
-        size = self._batch_size(int(n_rows))
-        batch = even_batch(len(rows), size)
+        plan, schedule = self._plan(stack, len(rows), moments, streaming)
+        n_epochs = 1 if streaming else self._n_epochs(len(rows))
+        self.loss_curve_: list[float] = getattr(self, "loss_curve_", [])
+        last_quarter = n_epochs // 4 if self._may_temper(stack) else 0
+        with stage(n_epochs, self._attributes) if stage else nullcontext(Watcher()) as watcher:
+            if self._train(rows, plan, schedule, n_epochs, progress, watcher, last_quarter):
+                pace = last_quarter / n_epochs if self.schedule == "linear" else 1
+                schedule = replace(schedule, rate=schedule.rate * pace)
+                plan = replace(plan, algorithm="pt")
+                self._train(rows, plan, schedule, last_quarter, progress, watcher)
+
+    def _may_temper(self, stack: Stack) -> bool:
+        model = Model(stack, {})
+        return self.algorithm == "auto" and model.has_energy and model.n_weights <= _MOST_TEMPERED
+
+    def _plan(
+        self, stack: Stack, n_rows: int, moments: Moments, streaming: bool
+    ) -> tuple[Contrast, Schedule]:
+        # A stream's length is unknown, so it is taken to be long. Powers of two let its chunks
+        # share a recorded step.
+        seen = self._training["moments"][0].max()
+        expected = 2 ** int(np.log2(max(seen, 2048))) if streaming else n_rows
+        size = self._batch_size(expected)
+        batch = even_batch(n_rows, size)
         schedule = self._schedule(stack, batch, streaming)
-        decay = self._weight_decay(stack, n_rows)
         plan = Contrast(
             batch,
-            batch if self.algorithm == "cd" else min(size, max(len(rows), 100)),
+            batch if self.algorithm == "cd" else min(size, max(n_rows, 100)),
             schedule.optimiser,
-            self.algorithm,
+            "pcd" if self.algorithm == "auto" else self.algorithm,
             self.n_gibbs_steps,
             self.centering,
-            # Rounded, so that the chunks of a stream share a recorded step.
-            float(f"{decay:.0e}") if streaming and self.weight_decay == "auto" else decay,
+            self._weight_decay(stack, expected),
             self.sparsity_target,
-            missing=bool(moments.known.min() < len(rows)),
+            missing=bool(moments.known.min() < n_rows),
         )
-        state = self._starting_state(stack, plan, progress.seed)
-        n_epochs = 1 if streaming else self._n_epochs(len(rows))
-        probe = Examples({"X": rows.spread_sample(min(_PROBED, max(PROBE_ROWS, len(rows) // 8)))})
-        scale = np.ones(rows.width) if rows.scaling.scale is None else rows.scaling.scale
-        curve = list(getattr(self, "loss_curve_", []))
+        return plan, schedule
 
+    def _train(
+        self,
+        rows: Rows,
+        plan: Contrast,
+        schedule: Schedule,
+        n_epochs: int,
+        progress: Progress,
+        watcher: Watcher,
+        spare_epochs: int = 0,
+    ) -> bool:
+        """Returns whether it stopped with `spare_epochs` to go, because its chains were stuck."""
+        stack = self._stack(rows.width, self.n_components)
+        state = self._starting_state(stack, plan, progress.seed)
+        probe = rows.spread_sample(min(_PROBED, max(PROBE_ROWS, len(rows) // 8)))
+        scale = np.ones(rows.width) if rows.scaling.scale is None else rows.scaling.scale
+        curve: list[float] = []
+        stuck = False
         with program(contrastive_divergence, stack, plan, state=state, device=self.device) as step:
 
             def reconstruction_error() -> float:
                 step.write("error", None)
-                run_pass(step, "probe", probe, PROBE_ROWS)
+                run_pass(step, "probe", Examples({"X": probe}), PROBE_ROWS)
                 errors = step.read("error")[0]
                 curve.append(float(np.mean(errors * scale**2)))
                 return float(errors.mean())
@@ -223,26 +257,36 @@ class RBMTraining(TrainedEstimator):
                 step.run("end")
                 return finite_state(step, schedule)
 
+            def is_stuck() -> bool:
+                nonlocal stuck
+                if spare_epochs and len(curve) == n_epochs - spare_epochs:
+                    memory = chain_memory(Model(stack, snapshot()), probe, progress.seed)
+                    stuck = memory > T.get("stuck", 0.2)
+                    T["mem"] = round(memory, 2)
+                return stuck
+
             step.run("begin")
-            with stage(n_epochs, self._attributes) if stage else nullcontext(None) as watcher:
-                run_epochs(
-                    step,
-                    Examples({"X": rows}),
-                    batch,
-                    n_epochs,
-                    schedule,
-                    progress,
-                    reconstruction_error,
-                    shuffle=self.shuffle,
-                    watcher=watcher,
-                    snapshot=snapshot,
-                    worst_loss=1e4,  # standardised data has an error of 1 with no model at all
-                )
+            run_epochs(
+                step,
+                Examples({"X": rows}),
+                plan.batch,
+                n_epochs,
+                schedule,
+                progress,
+                reconstruction_error,
+                shuffle=self.shuffle,
+                watcher=watcher,
+                snapshot=snapshot,
+                should_stop=is_stuck,
+                worst_loss=1e4,  # standardised data has an error of 1 with no model at all
+            )
             state = snapshot()
         vars(self).update(self._attributes(state))
-        self.loss_curve_, self.n_iter_ = curve, len(curve)
+        self.loss_curve_ = self.loss_curve_ + curve
+        self.n_iter_ = len(self.loss_curve_)
         kept = {k: v for k, v in state.items() if k.startswith(("chain", "centre1")) or "." in k}
         self._training = self._training | {"progress": asdict(progress), "state": kept}
+        return stuck
 
     def _starting_state(self, stack: Stack, plan: Contrast, seed: int) -> State:
         (visible, hidden), data = stack, self._data_state()

@@ -165,16 +165,19 @@ class SupervisedNetwork(NetworkEstimator):
             self.learning_rate,
             T.get("rate", 0.04) * min(1, batch / 32) ** 0.5 / max(widest, 64) ** 0.5,
         )
-        decay = auto(self.weight_decay, T.get("wd", 100) / n_rows)
+        decay = auto(self.weight_decay, T.get("wd", 500) / n_rows)
         schedule = adam(rate, rate * decay)
-        noise = auto(self.input_noise, T.get("noise", 0.2))
+        # Noise biases a regression toward the mean.
+        gentle = T.get("gentle", 0.25) if self._output_unit() == Linear() else 1.0
+        noise = auto(self.input_noise, T.get("noise", 0.1) * gentle)
         intensities = self.visible_units_ == "bernoulli"
         plan = Backprop(
             batch,
             schedule.optimiser,
             # A narrow layer has no units to spare.
             dropout=auto(
-                self.dropout, T.get("drop", 0.2) * min(1, min(self._hidden["sizes"]) // 8 / 8)
+                self.dropout,
+                T.get("drop", 0.15) * gentle * min(1, min(self._hidden["sizes"]) // 8 / 8),
             ),
             input_dropout=noise if intensities else 0.0,
             input_noise=0.0 if intensities else noise,
@@ -182,7 +185,7 @@ class SupervisedNetwork(NetworkEstimator):
         n_epochs = auto(
             self.max_iter, int(np.clip(-(-T.get("steps", 2000) // steps), 40, T.get("maxep", 200)))
         )
-        return Recipe(plan, schedule, n_epochs, auto(self.early_stopping, T.get("es", False)))
+        return Recipe(plan, schedule, n_epochs, auto(self.early_stopping, T.get("es", True)))
 
     def _output_bias(self, examples: Examples) -> np.ndarray:
         targets = examples.rows["y"].spread_sample(min(4096, examples.rows["y"].dense_block_rows))

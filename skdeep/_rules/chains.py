@@ -62,6 +62,16 @@ def run_chains(
             chains.run("end", feeds={"out": target})
 
 
+def chain_memory(model: Model, rows: Rows, seed: int, n_steps: int = 100) -> float:
+    """The correlation between some rows and where their chains end: near 0 if chains mix."""
+    starts = rows.spread_sample(48).values()
+    starts = np.where(np.isnan(starts), model.state["centre0"], starts)
+    ends = np.empty_like(starts)
+    run_chains(model, Rows(starts), n_steps, seed, ends)
+    starts, ends = starts - starts.mean(axis=0), ends - ends.mean(axis=0)
+    return float((starts * ends).sum() / (np.sqrt((starts**2).sum() * (ends**2).sum()) + 1e-12))
+
+
 def clamped_chains(
     r: Recording, rows: int, stack: Stack, kind: type | None, layer: int, evidence: bool
 ) -> None:

@@ -41,7 +41,6 @@ class Phases:
         self.both = [Buffer(self.rows + plan.centred, layer.size) for layer in net.stack]
         self.data = [states[: plan.batch] for states in self.both]
         self.model = [states[plan.batch : self.rows] for states in self.both]
-        r.load("X", self.data[0])
         self.share = r.load("share", Buffer(plan.batch, 1))
 
     def learn(self) -> None:
@@ -92,9 +91,17 @@ def contrastive_divergence(r: Recording, stack: Stack, plan: Contrast) -> None:
     """One step of CD-k, persistent CD-k or parallel tempering in an RBM."""
     net = Network(r, stack, learns=True, centred=plan.centred)
     phases = Phases(net, plan)
-    (v_data, h_data), (v_model, h_model) = phases.data, phases.model
+    r.load("X", phases.data[0])
     if plan.missing:
         fill_unknown(net, phases.data)
+    contrast_rbm(phases)
+    reconstruction_probe(net)
+
+
+def contrast_rbm(phases: Phases) -> None:
+    """Fill in both phases of an RBM from its visible data, and learn."""
+    net, plan, r = phases.net, phases.plan, phases.net.r
+    h_data, (v_model, h_model) = phases.data[1], phases.model
     field = r.let(net.field(1, phases.data))
     r.assign(h_data, net.mean(1, field))
 
@@ -112,7 +119,6 @@ def contrastive_divergence(r: Recording, stack: Stack, plan: Contrast) -> None:
             chains.draw(1, r.assign(field, net.field(1, chains.states)))
     r.assign(h_model, net.mean(1, field))
     phases.learn()
-    reconstruction_probe(net)
 
 
 def fill_unknown(net: Network, states: list[Buffer]) -> None:

@@ -12,6 +12,9 @@ from .._engine.feeds import column
 from .._engine.recording import Optimiser
 from .._engine.rows import Rows
 
+_LEAST_GAIN = 1e-4
+T = {}
+
 
 @dataclass
 class Examples:
@@ -25,7 +28,12 @@ class Examples:
 
     def subset(self, positions: np.ndarray) -> "Examples":
         weights = None if self.weights is None else self.weights[positions]
-        return Examples({name: rows.subset(positions) for name, rows in self.rows.items()}, weights)
+        rows = {name: rows.subset(positions) for name, rows in self.rows.items()}
+        return replace(self, rows=rows, weights=weights)
+
+    def shuffled(self, rng: np.random.Generator) -> np.ndarray:
+        """The order of one epoch."""
+        return rng.permutation(len(self))
 
 
 @dataclass(frozen=True)
@@ -148,7 +156,7 @@ def run_epochs(
         watcher.epoch_begins()
         # Whatever else ran in between, the noise depends on the steps learnt alone.
         executor.seed, executor.clock = progress.seed, progress.steps
-        order = rng.permutation(len(examples)) if shuffle else None
+        order = examples.shuffled(rng) if shuffle else None
         progress.steps += run_pass(executor, "step", examples, batch, order, tables)
         losses.append(measure())
         if not losses[-1] < worst_loss:
@@ -166,16 +174,26 @@ def finite_state(executor: Executor, schedule: Schedule) -> dict[str, np.ndarray
 
 
 class Patience:
-    """Early stopping: keeps the state with the lowest validation loss."""
+    """Early stopping: keeps the best state, and says when to stop looking for a better one.
 
-    def __init__(self, executor: Executor, validate: Callable[[], float], epochs: int):
-        self.executor, self.validate, self.epochs = executor, validate, epochs
+    Strictly, the best state has the lowest validation loss. With `slack`, it is the latest whose
+    loss is within that share of the lowest, so only overfitting ends a fit, and noise does not.
+    """
+
+    def __init__(
+        self, executor: Executor, validate: Callable[[], float], epochs: int, slack: float = 0.0
+    ):
+        self.executor, self.validate, self.epochs, self.slack = executor, validate, epochs, slack
         self.losses: list[float] = []
-        self.best_epoch = 0
+        self.best_epoch = self._last_gain = 0
         self.best_state = executor.state()
 
     def __call__(self) -> bool:
-        self.losses.append(self.validate())
-        if not self.best_epoch or self.losses[-1] < self.losses[self.best_epoch - 1]:
+        lowest, loss = min(self.losses, default=math.inf), self.validate()
+        self.losses.append(loss)
+        # The second term is for losses near 0, where one row can double them.
+        if loss <= lowest * (1 + self.slack) + T.get("abs", 2) * self.slack**2:
             self.best_epoch, self.best_state = len(self.losses), self.executor.state()
-        return len(self.losses) - self.best_epoch >= self.epochs
+            if self.slack or loss < lowest - _LEAST_GAIN:
+                self._last_gain = self.best_epoch
+        return len(self.losses) - self._last_gain >= self.epochs

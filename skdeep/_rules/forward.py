@@ -113,7 +113,9 @@ def propagate(
         )
 
     offset = rows.scaling.offset
-    zeros_stay = rows.is_sparse and (offset is None or not offset.any())
+    zeros_stay = (
+        rows.is_sparse and not layers[0].transposed and (offset is None or not offset.any())
+    )
     if not run("sparse" if zeros_stay else "dense", rows, out) and not rows.is_sparse:
         return out, np.empty(0, np.int64)
     incomplete = rows.incomplete()

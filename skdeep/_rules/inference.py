@@ -1,7 +1,8 @@
 """Answers about an RBM, each by the exact way if the model is small enough, else by sampling."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -59,7 +60,15 @@ def free_energies(model: Model, rows: Rows) -> np.ndarray:
 
 
 def prediction_errors(model: Model, rows: Rows) -> np.ndarray:
-    """Each row's mean squared error when a quarter of the columns at a time is hidden.
+    restarts = max(1, default_restarts(model) // 16)
+    complete = partial(conditional_blocks, model, restarts=restarts, warming=6)
+    return hidden_column_errors(rows, complete)
+
+
+def hidden_column_errors(
+    rows: Rows, complete: Callable[[Rows], Iterator[tuple[slice, np.ndarray]]]
+) -> np.ndarray:
+    """Each row's mean squared error when `complete` predicts a quarter of the columns at a time.
 
     It needs no energy, and unlike a reconstruction it does not reward a wide model for copying.
     """
@@ -72,8 +81,7 @@ def prediction_errors(model: Model, rows: Rows) -> np.ndarray:
             return np.where(hidden, np.nan, rows.values(positions))
 
         rest = ComputedRows(masked, len(rows), rows.width)
-        restarts = max(1, default_restarts(model) // 16)
-        for block, means in conditional_blocks(model, rest, restarts=restarts, warming=6):
+        for block, means in complete(rest):
             errors = (means - rows.values(block))[:, hidden]
             squares[block] += np.nansum(errors**2, axis=1)
             known[block] += np.isfinite(errors).sum(axis=1)

@@ -7,6 +7,7 @@ from .sampler import Sampler
 from .stack import Network
 
 RUNGS = 12
+T = {}
 
 
 def ladder(n_chains: int) -> dict[str, np.ndarray]:
@@ -14,7 +15,7 @@ def ladder(n_chains: int) -> dict[str, np.ndarray]:
 
     So rung 0, the model itself, comes first, and all pairs of one parity are two runs of rows.
     """
-    betas = np.linspace(1, 0, RUNGS)
+    betas = np.linspace(1, 0.2, RUNGS)
     rungs = np.r_[0:RUNGS:2, 1:RUNGS:2]
     partners = {"beta": rungs, "partner_beta0": rungs ^ 1, "partner_beta1": ((rungs - 1) ^ 1) + 1}
     return {
