@@ -1,0 +1,58 @@
+"""The table that describes each class by its attributes."""
+
+from typing import Any
+
+import numpy as np
+
+
+def read_table(table: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Check a DataFrame or array of attributes; return its sorted labels and their rows."""
+    cells = np.asarray(table)
+    if cells.ndim != 2 or cells.size == 0:
+        raise ValueError(
+            "class_attributes must have a row per class and a column per attribute, but its "
+            f"shape is {cells.shape}. If it came from a file, check the separator."
+        )
+    is_frame = hasattr(table, "columns") and hasattr(table, "index")
+    labels = list(table.index) if is_frame else list(range(len(cells)))
+    names = list(table.columns) if is_frame else list(range(cells.shape[1]))
+
+    values = np.vectorize(_number, otypes=[np.float64])(cells)
+    if not np.isfinite(values).all():
+        row, column = np.argwhere(~np.isfinite(values))[0]
+        raise ValueError(
+            f"class_attributes must hold finite numbers, but attribute {names[column]!r} of "
+            f"class {labels[row]!r} is {cells[row].tolist()[column]!r}. Class labels belong in "
+            "the index."
+        )
+    classes, rows, counts = np.unique(labels, return_index=True, return_counts=True)
+    if counts.max() > 1:
+        raise ValueError(f"class_attributes has several rows for {classes[counts > 1].tolist()}.")
+    return classes, values[rows]
+
+
+def _number(cell: Any) -> float:
+    try:
+        return float(cell)
+    except (TypeError, ValueError):
+        return np.nan
+
+
+def find_rows(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The position of each label among `classes`, or a ValueError that names the missing."""
+    row_of = {label: row for row, label in enumerate(classes.tolist())}
+    missing = [label for label in dict.fromkeys(labels.tolist()) if label not in row_of]
+    if missing:
+        raise ValueError(
+            f"class_attributes has no row for the classes {missing}. "
+            f"Its labels begin with {classes[:5].tolist()}."
+        )
+    return np.array([row_of[label] for label in labels.tolist()], dtype=np.intp)
+
+
+def find_twins(classes: np.ndarray, rows: np.ndarray) -> list[list[Any]]:
+    """The groups of classes whose rows are equal."""
+    groups: dict[tuple, list[Any]] = {}
+    for label, row in zip(classes.tolist(), rows.tolist(), strict=True):
+        groups.setdefault(tuple(row), []).append(label)
+    return [group for group in groups.values() if len(group) > 1]

@@ -1,0 +1,198 @@
+"""Pooled features of a pretrained network."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+from tqdm.auto import tqdm
+
+from skdeep._extras import require
+from skdeep._sklearn import Interval, StrOptions, fit_context
+from skdeep.image._backbone import Backbone, load_backbone
+from skdeep.image._device import check_device
+from skdeep.image._pixels import read_squares
+from skdeep.image._pooling import POOLINGS, pool
+from skdeep.image._reading import check_images
+
+
+class ConvFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Describe images by the pooled last feature map of a pretrained network.
+
+    The central square of each image is resized and run through the backbone. For a vision
+    transformer the map is its grid of patch tokens, and its class token comes first in the
+    output. Nothing is learnt, and the weights stay outside the estimator, so clones and
+    pickles are tiny.
+
+    Parameters
+    ----------
+    backbone : str or path, default="facebook/dinov2-small"
+        A Hugging Face model id, downloaded on first use, or a folder written by
+        `save_pretrained`.
+    pooling : {"average", "max", "moment"}, default="average"
+        How a window of the map becomes one value per channel. Moment pooling interpolates
+        the map at the centroid of the channel's magnitudes.
+    image_size : int, default=224
+        The side, in pixels, at which the backbone sees each image.
+    grid : int, default=1
+        Windows along each side of the map. 1 pools the whole map.
+    precision : {"auto", "float32", "bfloat16"}, default="auto"
+        The backbone's arithmetic. "auto" is bfloat16 on a CPU with AVX-512 BF16
+        instructions and float32 elsewhere. The output is always float32.
+    batch_size : int, default=32
+        Images per pass on a GPU. On a CPU each thread takes one image at a time.
+    device : str, default="cpu"
+        A torch device, such as "cuda".
+    verbose : bool or int, default=False
+        Whether `transform` shows a progress bar.
+
+    Attributes
+    ----------
+    n_features_out_ : int
+        The number of features of an image.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skdeep.image import ConvFeatures
+    >>> ConvFeatures().fit_transform([np.zeros((60, 80, 3), np.uint8)]).shape
+    (1, 768)
+    """
+
+    _parameter_constraints: ClassVar[dict] = {
+        "backbone": [str, os.PathLike],
+        "pooling": [StrOptions(set(POOLINGS))],
+        "image_size": [Interval(Integral, 1, None, closed="left")],
+        "grid": [Interval(Integral, 1, None, closed="left")],
+        "precision": [StrOptions({"auto", "float32", "bfloat16"})],
+        "batch_size": [Interval(Integral, 1, None, closed="left")],
+        "device": [str],
+        "verbose": ["verbose"],
+    }
+
+    def __init__(
+        self,
+        backbone: str | os.PathLike = "facebook/dinov2-small",
+        pooling: str = "average",
+        image_size: int = 224,
+        *,
+        grid: int = 1,
+        precision: str = "auto",
+        batch_size: int = 32,
+        device: str = "cpu",
+        verbose: bool | int = False,
+    ) -> None:
+        self.backbone = backbone
+        self.pooling = pooling
+        self.image_size = image_size
+        self.grid = grid
+        self.precision = precision
+        self.batch_size = batch_size
+        self.device = device
+        self.verbose = verbose
+
+    @fit_context
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Load the backbone and check that it runs with these parameters.
+
+        Parameters
+        ----------
+        X : sequence of paths, PIL images or arrays
+            The images, of any sizes. None is read.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : ConvFeatures
+        """
+        backbone = self._load()
+        check_images(X)
+        try:
+            features = self._extract(backbone, [np.zeros((1, 1, 3), np.uint8)])
+        except RuntimeError as error:
+            raise ValueError(
+                f"The backbone {self.backbone!r} fails at image_size={self.image_size}: {error}"
+            ) from error
+        self.n_features_out_ = features.shape[1]
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Compute the features of each image.
+
+        Parameters
+        ----------
+        X : sequence of paths, PIL images or arrays
+            The images, of any sizes. Files are read as they are needed.
+
+        Returns
+        -------
+        ndarray of shape (n_images, n_features_out_)
+            The features, in float32.
+        """
+        check_is_fitted(self)
+        images, backbone = check_images(X), self._load()
+        # One image per core stays in its cache and needs no barrier between layers. It also
+        # keeps bfloat16's coarse rounding from depending on the shape of a batch.
+        on_cpu = backbone.model.device.type == "cpu"
+        step = 1 if on_cpu else self.batch_size
+        features = np.empty((len(images), self.n_features_out_), np.float32)
+
+        with tqdm(total=len(images), unit="image", disable=not self.verbose) as bar:
+
+            def fill(start: int) -> None:
+                batch = images[start : start + step]
+                features[start : start + step] = self._extract(backbone, batch)
+                bar.update(len(batch))
+
+            _run_on_threads(fill, range(0, len(images), step), None if on_cpu else 4)
+        return features
+
+    def _load(self) -> Backbone:
+        return load_backbone(self.backbone, check_device(self.device), self.precision)
+
+    def _extract(self, backbone: Backbone, images: list[Any]) -> np.ndarray:
+        class_tokens, maps = backbone(read_squares(images, self.image_size))
+        return np.hstack([class_tokens, pool(maps, self.pooling, self.grid)])
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_features_out_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
+        tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+
+def _run_on_threads(task: Callable[[int], None], items: Iterable[int], limit: int | None) -> None:
+    """Share torch's threads out among the tasks, one each, with at most `limit` at a time."""
+    torch = require("torch", "torch")
+    n_threads = torch.get_num_threads()
+    n_workers = min(n_threads, limit or n_threads)
+
+    def go_serial() -> None:
+        torch.get_num_threads()  # A thread's first use of torch would undo the next line.
+        torch.set_num_threads(1)
+
+    try:
+        with ThreadPoolExecutor(n_workers, initializer=go_serial) as executor:
+            # A short queue keeps memory flat, and lets an error or Ctrl-C end the run at once.
+            pending: deque[Future] = deque()
+            for item in items:
+                pending.append(executor.submit(task, item))
+                if len(pending) > 2 * n_workers:
+                    pending.popleft().result()
+            for future in pending:
+                future.result()
+    finally:
+        torch.set_num_threads(n_threads)  # The workers also changed the default for new threads.

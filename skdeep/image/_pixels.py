@@ -1,0 +1,79 @@
+"""Images as one array of pixels, for estimators that need them all in one size."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_array, validate_data
+
+from skdeep._extras import require
+from skdeep.image._reading import check_images, read_image
+
+_FLOATS = [np.float64, np.float32]
+_DEFAULT_SIZE = 32
+
+
+def read_squares(images: list[Any], size: int) -> np.ndarray:
+    """Read the central square of each image into a uint8 array (n, size, size, 3)."""
+    fit = require("PIL.ImageOps", "image").fit
+    return np.stack([np.asarray(fit(read_image(image), (size, size))) for image in images])
+
+
+def validate_pixels(estimator: Any, X: Any, reset: bool) -> np.ndarray:
+    """Return `X` as floats: rows, grey images (n, h, w) or images (n, h, w, channels).
+
+    Numbers of one shape are taken as they are, since whitened images have no range, unless
+    `estimator.image_size` is set. Anything else is read as RGB from 0 to 255. With `reset`,
+    the choice and the shape are stored on the estimator, to hold for all later input.
+    """
+    if reset:
+        estimator._read_size = estimator.image_size or (_DEFAULT_SIZE if _needs_reading(X) else 0)
+    if estimator._read_size:
+        X = read_squares(check_images(X), estimator._read_size).astype(np.float32)
+    elif _needs_reading(X):
+        raise ValueError(
+            f"{type(estimator).__name__} was fitted on arrays of shape {estimator.input_shape_} "
+            "and cannot resize files or images to match. Set image_size and fit again."
+        )
+    elif len(_item_shapes(X).pop()) < 2:
+        X = validate_data(estimator, X, dtype=_FLOATS, reset=reset)
+    else:
+        X = check_array(X, dtype=_FLOATS, allow_nd=True, input_name="X", estimator=estimator)
+
+    if X.ndim > 4 or X.size == 0:
+        raise ValueError(f"Expected rows or images, got an array of shape {X.shape}.")
+    if reset:
+        estimator.input_shape_ = X.shape[1:]
+    elif X.shape[1:] != estimator.input_shape_:
+        raise ValueError(
+            f"X holds images of shape {X.shape[1:]}, but {type(estimator).__name__} was fitted "
+            f"on {estimator.input_shape_}. To have them resized, set image_size and fit again."
+        )
+    return X
+
+
+def _item_shapes(X: Any) -> set[tuple[int, ...]]:
+    if isinstance(X, list | tuple) and X:
+        return {np.shape(item) for item in X}
+    return {getattr(X, "shape", ())[1:]}
+
+
+def _needs_reading(X: Any) -> bool:
+    """Tell whether `X` holds paths, PIL images, or image arrays that do not stack."""
+    if not isinstance(X, list | tuple):
+        column = np.asarray(X)
+        if column.dtype.kind not in "OUS" or column.shape[1:] not in ((), (1,)):
+            return False
+        # A lone path counts too, so that check_images can explain the mistake.
+        return column.size > 0 and (column.ndim > 0 or _is_picture(X)) and _is_item(column.flat[0])
+    if any(map(_is_picture, X)):
+        return True
+    shapes = _item_shapes(X)
+    return len(shapes) > 1 and all(len(shape) >= 2 for shape in shapes)
+
+
+def _is_picture(item: Any) -> bool:
+    return isinstance(item, str | bytes) or hasattr(item, "__fspath__") or hasattr(item, "getbands")
+
+
+def _is_item(item: Any) -> bool:
+    return _is_picture(item) or np.ndim(item) >= 2
