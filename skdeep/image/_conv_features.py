@@ -1,9 +1,6 @@
 """Pooled features of a pretrained network."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -13,13 +10,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from skdeep._extras import require
 from skdeep._sklearn import Interval, StrOptions, fit_context
 from skdeep.image._backbone import Backbone, load_backbone
 from skdeep.image._device import check_device
 from skdeep.image._pixels import read_squares
 from skdeep.image._pooling import POOLINGS, pool
 from skdeep.image._reading import check_images
+from skdeep.image._torch_threads import run_on_threads
 
 
 class ConvFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -35,7 +32,7 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     backbone : str or path, default="facebook/dinov2-small"
         A Hugging Face model id, downloaded on first use, or a folder written by
         `save_pretrained`.
-    pooling : {"average", "max", "moment"}, default="average"
+    pooling : {"average", "max", "moment"}, default="max"
         How a window of the map becomes one value per channel. Moment pooling interpolates
         the map at the centroid of the channel's magnitudes.
     image_size : int, default=224
@@ -79,7 +76,7 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def __init__(
         self,
         backbone: str | os.PathLike = "facebook/dinov2-small",
-        pooling: str = "average",
+        pooling: str = "max",
         image_size: int = 224,
         *,
         grid: int = 1,
@@ -151,7 +148,7 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
                 features[start : start + step] = self._extract(backbone, batch)
                 bar.update(len(batch))
 
-            _run_on_threads(fill, range(0, len(images), step), None if on_cpu else 4)
+            run_on_threads(fill, range(0, len(images), step), None if on_cpu else 4)
         return features
 
     def _load(self) -> Backbone:
@@ -172,27 +169,3 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         tags.input_tags.string = True
         tags.transformer_tags.preserves_dtype = []
         return tags
-
-
-def _run_on_threads(task: Callable[[int], None], items: Iterable[int], limit: int | None) -> None:
-    """Share torch's threads out among the tasks, one each, with at most `limit` at a time."""
-    torch = require("torch", "torch")
-    n_threads = torch.get_num_threads()
-    n_workers = min(n_threads, limit or n_threads)
-
-    def go_serial() -> None:
-        torch.get_num_threads()  # A thread's first use of torch would undo the next line.
-        torch.set_num_threads(1)
-
-    try:
-        with ThreadPoolExecutor(n_workers, initializer=go_serial) as executor:
-            # A short queue keeps memory flat, and lets an error or Ctrl-C end the run at once.
-            pending: deque[Future] = deque()
-            for item in items:
-                pending.append(executor.submit(task, item))
-                if len(pending) > 2 * n_workers:
-                    pending.popleft().result()
-            for future in pending:
-                future.result()
-    finally:
-        torch.set_num_threads(n_threads)  # The workers also changed the default for new threads.

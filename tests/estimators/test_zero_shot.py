@@ -1,0 +1,178 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.special import softmax
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from skdeep._estimators.class_split import ClassShuffleSplit
+from skdeep._estimators.zero_shot import ZeroShotClassifier
+
+METHODS = ["dap", "sparse_dap", "eszsl"]
+
+rng = np.random.default_rng(0)
+TABLE = (rng.permutation(256)[:40, None] >> np.arange(8)) & 1
+y = np.arange(800) % 40
+X = TABLE[y] + rng.normal(0, 0.25, (800, 8))
+SEEN = y < 32
+
+
+def fitted(method, table=TABLE, estimator=None):
+    return ZeroShotClassifier(estimator, table, method).fit(X[SEEN], y[SEEN])
+
+
+@parametrize_with_checks([ZeroShotClassifier(method=method) for method in METHODS])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    "estimator",
+    [None, ExtraTreesClassifier(20, random_state=0), MultiOutputClassifier(LogisticRegression())],
+)
+def test_recognises_unseen_classes(method, estimator):
+    model = fitted(method, estimator=estimator)
+    assert model.classes_.tolist() == list(range(32, 40))
+    assert model.score(X[~SEEN], y[~SEEN]) > 0.9
+    assert np.mean((model.predict_attributes(X[~SEEN]) > 0.5) == TABLE[y[~SEEN]]) > 0.85
+
+
+def test_dap_is_the_product_of_posteriors_over_priors():
+    model = fitted("dap")
+    p, prior = model.predict_attributes(X)[:, None], TABLE[:32].mean(axis=0)
+    product = np.where(TABLE[32:], p / prior, (1 - p) / (1 - prior)).prod(axis=2)
+    assert_allclose(model.predict_proba(X), product / product.sum(axis=1, keepdims=True))
+
+
+def test_equal_weights_give_plain_dap_exactly():
+    model = fitted("sparse_dap")
+    model.weights_[:] = 1
+    assert_array_equal(model.predict_proba(X), fitted("dap").predict_proba(X))
+
+
+def test_sparse_weights_discount_repeated_and_unpredictable_attributes():
+    hidden = np.random.default_rng(1).integers(2, size=(40, 4))
+    table = np.hstack([TABLE, hidden, TABLE[:, [0] * 20]])
+    model = fitted("sparse_dap", table)
+    weights = model.weights_.mean(axis=0)
+    assert model.weights_.min() == 0
+    assert weights[8:12].mean() < weights[1:8].mean() / 2
+    assert weights[12:].max() < weights[1:8].mean() / 2
+    assert model.score(X[~SEEN], y[~SEEN]) > fitted("dap", table).score(X[~SEEN], y[~SEEN])
+
+
+def test_eszsl_is_the_published_closed_form():
+    model = fitted("eszsl").set_params(alpha=0.3, attribute_alpha=2).fit(X[SEEN], y[SEEN])
+    Z = StandardScaler().fit(X[SEEN]).transform(X)
+    S = TABLE - TABLE[:32].mean(axis=0)
+    S /= np.linalg.norm(S, axis=1, keepdims=True)
+    left = np.linalg.inv(Z[SEEN].T @ Z[SEEN] + 0.3 * SEEN.sum() * np.eye(8))
+    right = np.linalg.inv(S[:32].T @ S[:32] + 2 * np.eye(8))
+    scores = Z @ left @ Z[SEEN].T @ np.eye(32)[y[SEEN]] @ S[:32] @ right @ S.T
+    assert_allclose(model.predict_proba(X), softmax(scores[:, 32:] / scores[SEEN].std(), axis=1))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_named_shuffled_table_in_percent_gives_the_same_answers(method):
+    names = np.array([f"class {i:02}" for i in range(40)])
+    table = pd.DataFrame(10 + 80 * TABLE, index=names).sample(frac=1, random_state=0)
+    model = ZeroShotClassifier(None, table, method).fit(X[SEEN], names[y[SEEN]])
+    model, expected = pickle.loads(pickle.dumps(model)), fitted(method)
+    assert_allclose(model.predict_proba(X), expected.predict_proba(X), atol=1e-9)
+    assert_array_equal(model.predict(X), names[expected.predict(X)])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_candidates_and_score(method):
+    model = fitted(method)
+    probabilities = model.predict_proba(X, classes=[39, 2, 33])
+    assert_allclose(probabilities[:, ::-1], model.predict_proba(X, classes=[33, 2, 39]))
+    assert_array_equal(model.predict(X, [39, 2, 33]), np.r_[39, 2, 33][probabilities.argmax(1)])
+    # Three rows of class 2, of which one really shows 39, and one of class 39.
+    assert model.score(TABLE[[2, 2, 39, 39]], [2, 2, 2, 39]) == pytest.approx((2 / 3 + 1) / 2)
+    assert model.fit(X, y).classes_.tolist() == list(range(40))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_attributes_that_never_vary_are_dropped(method):
+    model = fitted(method, np.c_[np.ones(40), TABLE, np.arange(40) > 35])
+    assert model.support_.tolist() == [False, *[True] * 8, False]
+    assert_allclose(model.predict_proba(X), fitted(method).predict_proba(X))
+    assert_array_equal(model.predict_attributes(X[:1])[0, [0, -1]], [1, 0])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_one_attribute_and_sparse_input(method):
+    model = ZeroShotClassifier(OneVsRestClassifier(LogisticRegression()), [[0], [9], [1], [8]])
+    rows = sparse.csr_array([[0.0], [1], [8], [9]])
+    model.set_params(method=method).fit(rows, [0, 0, 1, 1])
+    assert model.predict(rows).tolist() == [2, 2, 3, 3]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_pipeline_computes_its_features_once(method):
+    calls = []
+    costly = FunctionTransformer(lambda X: calls.append(len(X)) or X)
+    model = fitted(method, estimator=make_pipeline(costly, ExtraTreesClassifier(2)))
+    model.predict(X)
+    assert calls == [640, 800]
+
+
+def test_grid_search_measures_unseen_classes():
+    cv = ClassShuffleSplit(2, test_size=5, random_state=0)
+    search = GridSearchCV(ZeroShotClassifier(None, TABLE), {"method": METHODS}, cv=cv).fit(X, y)
+    assert search.cv_results_["mean_test_score"].min() > 0.85
+    # Features that give the class away but say nothing of its attributes score at chance.
+    assert search.fit(np.eye(40)[y], y).best_score_ == pytest.approx(1 / 5)
+
+
+def test_eszsl_checks_the_columns_itself():
+    frame = pd.DataFrame(X, columns=list("abcdefgh"))
+    model = ZeroShotClassifier(ExtraTreesClassifier(2), TABLE, "eszsl").fit(frame, y)
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(frame.iloc[:, ::-1])
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (TABLE[:30], r"no row for the classes \[30, 31\]"),
+        (pd.DataFrame(TABLE).rename(index=str), r"no row for the classes \[0, .*\['0', "),
+        (TABLE[[*range(40), 35]], r"same attributes: \[\[35, 40\]\]"),
+        (pd.DataFrame(TABLE).rename(index={1: 0}), r"several rows for \[0\]"),
+        (pd.DataFrame(TABLE).assign(name="gull"), "attribute 'name' of class 0 is 'gull'"),
+        (np.where(np.arange(40)[:, None] == 3, np.nan, TABLE), "attribute 0 of class 3 is nan"),
+        (np.ones((40, 3)), "none can be learnt"),
+        (TABLE[:, 0], "a row per class"),
+    ],
+)
+def test_bad_tables_are_explained_and_leave_no_fit(table, message):
+    model = ZeroShotClassifier(None, table)
+    with pytest.raises(ValueError, match=message):
+        model.fit(X[SEEN], y[SEEN])
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+
+
+def test_bad_candidates_are_named():
+    model = fitted("dap", TABLE[[*range(40), 0]])
+    with pytest.raises(ValueError, match=r"same attributes: \[\[0, 40\]\]"):
+        model.predict(X, [0, 1, 40])
+    with pytest.raises(ValueError, match=r"no row for the classes \[99\]"):
+        model.predict(X, [0, 99])
+    with pytest.raises(ValueError, match="once each"):
+        model.predict(X, [1, 1])
+    with pytest.warns(UserWarning, match=r"dap can learn .* \[\[35, 40\]\]"):
+        fitted("dap", np.vstack([TABLE, 0.9 * TABLE[35]]))

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from PIL import Image
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from skdeep.image._whitening import ZCAWhitening
+
+IMAGES = np.random.default_rng(0).integers(256, size=(60, 6, 6, 3), dtype=np.uint8)
+
+
+@parametrize_with_checks([ZCAWhitening()])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("n_pixels", [10, 108], ids=["more rows", "more pixels"])
+def test_matches_the_textbook_formula_on_new_rows(n_pixels):
+    X = IMAGES.reshape(60, -1)[:, :n_pixels].astype(float)
+    rows = (X - X.mean(axis=1, keepdims=True)) / np.sqrt(X.var(axis=1, keepdims=True) + 5)
+    variances, axes = np.linalg.eigh(np.cov(rows[:40].T))
+    expected = (rows[40:] - rows[:40].mean(axis=0)) @ (axes / np.sqrt(variances + 0.1)) @ axes.T
+    assert_allclose(ZCAWhitening().fit(X[:40]).transform(X[40:]), expected, atol=1e-10)
+
+
+def test_covariance_becomes_the_identity():
+    X = np.random.default_rng(0).normal(size=(200, 5)).cumsum(axis=1)
+    white = ZCAWhitening(1e-9, contrast_epsilon=None).fit_transform(X)
+    assert_allclose(np.cov(white.T), np.eye(5), atol=1e-6)
+
+
+def test_brightness_and_contrast_are_removed_and_a_blank_image_is_finite():
+    model = ZCAWhitening().fit(IMAGES)
+    assert_allclose(model.transform(IMAGES * 0.8 + 40), model.transform(IMAGES), atol=0.01)
+    assert np.isfinite(model.transform(0 * IMAGES[:1])).all()
+
+
+def test_rows_arrays_lists_and_pil_images_agree():
+    expected = ZCAWhitening().fit_transform(IMAGES.reshape(60, -1)).reshape(IMAGES.shape)
+    assert_allclose(ZCAWhitening().fit_transform(IMAGES), expected)
+    assert_allclose(ZCAWhitening().fit_transform(list(IMAGES)), expected)
+    pictures = [Image.fromarray(image) for image in IMAGES]
+    assert_allclose(ZCAWhitening(image_size=6).fit_transform(pictures), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("container", [list, np.array])
+def test_files_and_mixed_sizes_are_resized(tmp_path, container):
+    mixed = [IMAGES[0], IMAGES[1, :5], IMAGES[2, :, :, 0]]
+    paths = [str(tmp_path / f"{i}.png") for i in range(3)]
+    for image, path in zip(mixed, paths, strict=True):
+        Image.fromarray(image).save(path)
+    model = ZCAWhitening().fit(mixed)
+    white = ZCAWhitening().fit_transform(container(paths))
+    assert white.shape == (3, 32, 32, 3)
+    assert_allclose(model.transform(mixed[1:2]), white[1:2], atol=1e-5)
+
+
+def test_input_unlike_that_of_the_fit_is_refused():
+    model = ZCAWhitening().fit(IMAGES)
+    with pytest.raises(ValueError, match=r"shape \(5, 6, 3\).*fitted on \(6, 6, 3\)"):
+        model.transform(IMAGES[:, :5])
+    with pytest.raises(ValueError, match="Set image_size"):
+        model.transform([Image.fromarray(IMAGES[0])])
+    with pytest.raises(ValueError, match="single path"):
+        model.fit("photos")
+
+
+def test_a_failed_fit_changes_nothing():
+    model = ZCAWhitening()
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(IMAGES * np.nan)
+    with pytest.raises(NotFittedError):
+        model.transform(IMAGES)
