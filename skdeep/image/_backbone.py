@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from skdeep._extras import require
+from skdeep.image._prepacking import prepack
 
 _IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
 # transformers patches torch's global state while it builds a model.
@@ -95,6 +96,8 @@ def _load(name: str, saved_at: int | None, device: Any, precision: str) -> Backb
         raise ValueError(f"The backbone {name!r} is a {type(model).__name__}: it takes no images.")
 
     model = model.eval().to(device, getattr(torch, precision), memory_format=torch.channels_last)
+    if device.type == "cpu":
+        prepack(model)
     options = {key: True for key in ["interpolate_pos_encoding"] if key in arguments}
     return Backbone(model, *_pixel_statistics(name), options)
 

@@ -23,7 +23,8 @@ class ZCAWhitening(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     ----------
     epsilon : float, default=0.1
         Added to each eigenvalue of the covariance, so that faint directions, which are
-        mostly noise, are not blown up.
+        mostly noise, are not blown up. With fewer images than values in an image, raise it
+        (try 100), or new images will come out far noisier than those of the fit.
     contrast_epsilon : float or None, default=5.0
         Each image becomes ``(x - mean(x)) / sqrt(var(x) + contrast_epsilon)``. The default
         suits values from 0 to 255; use ``5 / 255**2`` for arrays from 0 to 1. None skips
