@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.metrics.pairwise import additive_chi2_kernel
+from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
@@ -26,8 +27,9 @@ class Chi2SVM(ClassifierMixin, BaseEstimator):
         # Over a few classes many attributes coincide, and can share an SVM.
         patterns, self.pattern_of_ = np.unique(Y.reshape(len(Y), -1), axis=1, return_inverse=True)
         svm = SVC(kernel="precomputed", C=self.C)
+        folds = StratifiedKFold(3, shuffle=True, random_state=0)  # The rows come sorted by class.
         self.svms_ = [
-            CalibratedClassifierCV(svm, cv=3, ensemble=False).fit(kernel, y) for y in patterns.T
+            CalibratedClassifierCV(svm, cv=folds, ensemble=False).fit(kernel, y) for y in patterns.T
         ]
         return self
 

@@ -4,6 +4,7 @@ import argparse
 import itertools
 import os
 import tempfile
+import unicodedata
 import zipfile
 from pathlib import Path
 
@@ -35,11 +36,16 @@ def find_folders(given: list[Path], names: list[str]) -> list[Path]:
     return given or [Path(root, name) for name in names if root]
 
 
+def _tidy(name: str) -> str:
+    # macOS spells accents in folder names differently from the way spreadsheets do.
+    return unicodedata.normalize("NFC", name.strip())
+
+
 def load_images(folder: Path) -> Bunch:
     """Images, integer labels `y`, each image's `class_name`, and its `split`."""
     if not (folder / "images.zip").exists():
         found = load_image_folder(folder)
-        names = np.array(found.target_names)[found.target]
+        names = np.array([_tidy(name) for name in found.target_names])[found.target]
         return _with_split(folder.resolve().name, found.images, found.target, names)
     table = pd.read_csv(folder / "labels.csv")
     with zipfile.ZipFile(folder / "images.zip") as archive:
@@ -57,9 +63,8 @@ def load_images(folder: Path) -> Bunch:
 
 def _with_split(name: str, images: np.ndarray, y: np.ndarray, class_name: np.ndarray) -> Bunch:
     split = np.full(len(y), "train")
-    split[train_test_split(np.arange(len(y)), test_size=1 / 3, stratify=y, random_state=0)[1]] = (
-        "test"
-    )
+    _, test = train_test_split(np.arange(len(y)), test_size=1 / 3, stratify=y, random_state=0)
+    split[test] = "test"
     size = ConvFeatures().image_size
     return Bunch(name=name, images=images, y=y, class_name=class_name, split=split, image_size=size)
 
@@ -104,7 +109,7 @@ def read_attributes(path: Path, **csv_options: object) -> pd.DataFrame:
         sep=None,
         engine="python",
         skipinitialspace=True,
-        converters={0: str.strip, "class_name": str.strip},
+        converters={0: _tidy, "class_name": _tidy},
         **csv_options,
     )
     table = table.set_index("class_name" if "class_name" in table else table.columns[0])

@@ -8,6 +8,7 @@ With no folder and no SKDEEP_DATA, it runs on a few images that it draws.
 """
 
 import argparse
+import csv
 from collections.abc import Callable
 from pathlib import Path
 
@@ -36,23 +37,28 @@ from skdeep.image import AttributeCNN, ConvFeatures, ZCAWhitening
 N_CLASSES, N_UNSEEN, N_PLOTTED = 10, 4, 10
 
 
-def on_pixels(*steps: object) -> object:
-    """A pipeline from images to whitened 32x32 pixels, as flat rows, and on through `steps`."""
+def whitening(args: argparse.Namespace) -> ZCAWhitening:
+    return ZCAWhitening(args.epsilon, image_size=32)
+
+
+def on_pixels(args: argparse.Namespace, *steps: object) -> object:
+    """A pipeline from images to whitened pixels, as flat rows, and on through `steps`."""
     flatten = FunctionTransformer(lambda images: images.reshape(len(images), -1))
-    return make_pipeline(ZCAWhitening(image_size=32), flatten, *steps)
+    return make_pipeline(whitening(args), flatten, *steps)
 
 
 # All but "pretrained" start from images. It gets ConvFeatures, and None is logistic regression.
-MODELS: dict[str, Callable[[int], object]] = {
-    "cnn": lambda epochs: make_pipeline(
-        ZCAWhitening(image_size=32), AttributeCNN(max_iter=epochs, random_state=0)
+MODELS: dict[str, Callable[[argparse.Namespace], object]] = {
+    "cnn": lambda args: make_pipeline(
+        whitening(args), AttributeCNN(max_iter=args.epochs, random_state=0)
     ),
-    "pretrained": lambda epochs: None,
-    "dbn": lambda epochs: on_pixels(
-        skdeep.DBNClassifier(hidden_layer_sizes=(256, 128), max_iter=epochs, random_state=0)
+    "pretrained": lambda args: None,
+    "dbn": lambda args: on_pixels(
+        args, skdeep.DBNClassifier(hidden_layer_sizes=(256, 128), random_state=0)
     ),
-    "svm-pixels": lambda epochs: on_pixels(Chi2SVM()),
-    "svm-reduced": lambda epochs: on_pixels(PCA(30, random_state=0), Chi2SVM()),
+    "svm-pixels": lambda args: on_pixels(args, Chi2SVM()),
+    # Chi2SVM rescales each component, which undoes the whitening: this is PCA of the pixels.
+    "svm-reduced": lambda args: on_pixels(args, PCA(30, random_state=0), Chi2SVM()),
 }
 
 
@@ -112,15 +118,19 @@ def evaluate(
     )
 
 
-def plot_learning_curves(data: Bunch, table: pd.DataFrame, epochs: int, path: Path) -> None:
+def plot_learning_curves(
+    data: Bunch, table: pd.DataFrame, args: argparse.Namespace, path: Path
+) -> None:
     """Test accuracy after each epoch of a network that sees every class."""
     Y = (table > table.mean()).loc[data.class_name].to_numpy(int)
     test = data.split == "test"
-    pixels = ZCAWhitening(image_size=32).fit(data.images[~test]).transform(data.images)
-    network = AttributeCNN(max_iter=epochs, random_state=0)
+    pixels = whitening(args).fit(data.images[~test]).transform(data.images)
+    network = AttributeCNN(max_iter=args.epochs, random_state=0)
     network.fit(pixels[~test], Y[~test], X_val=pixels[test], y_val=Y[test])
     figure, axes = plt.subplots(figsize=(9, 4), layout="constrained")
-    axes.plot(range(1, epochs + 1), 100 * network.validation_scores_, label=list(table.columns))
+    axes.plot(
+        range(1, args.epochs + 1), 100 * network.validation_scores_, label=list(table.columns)
+    )
     axes.set(xlabel="epoch", ylabel="test accuracy (%)", title="AttributeCNN, all classes seen")
     figure.legend(loc="outside right upper", fontsize="small")
     figure.savefig(path, dpi=120)
@@ -158,7 +168,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--skip-rows", type=int, default=0, help="lines above the table's header")
     parser.add_argument("--models", nargs="+", choices=list(MODELS), default=list(MODELS))
     parser.add_argument("--splits", type=int, help="default: 10")
-    parser.add_argument("--epochs", type=int, help="default: 30")
+    parser.add_argument("--epochs", type=int, default=30, help="of the CNN")
+    # The paper's 0.1 suits its thousands of images. With fewer images than pixels, it blows up
+    # whatever in a new image lies outside the span of the training images.
+    parser.add_argument("--epsilon", type=float, default=100, help="of the whitening")
     parser.add_argument("--output", type=Path, default=Path("output"))
     args = parser.parse_args()
     if len(args.data) > 1:
@@ -172,9 +185,10 @@ def load(folder: Path, args: argparse.Namespace) -> tuple[Bunch, pd.DataFrame]:
         table = read_attributes(
             path, encoding=args.encoding, decimal=args.decimal, skiprows=args.skip_rows
         ).astype(float)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, csv.Error) as error:
         raise SystemExit(
-            f"Cannot read {path}: {error}\nSee --attributes, --encoding, --decimal and --skip-rows."
+            f"Cannot read {path}: {error}\nExpected a header, then a class name and numbers on "
+            "each line. See --attributes, --encoding, --decimal and --skip-rows."
         ) from error
     return load_images(folder), table
 
@@ -183,29 +197,31 @@ def main() -> None:
     args = parse_arguments()
     folders = find_folders(args.data, ["cub100"])
     data, table = load(folders[0], args) if folders else draw_images()
-    splits, epochs = args.splits or (10 if folders else 1), args.epochs or (30 if folders else 10)
+    args.splits = args.splits or (10 if folders else 1)
     data = choose_classes(data)
     if missing := sorted(set(data.class_name.tolist()) - set(table.index)):
         raise SystemExit(f"The attribute table has no row for the classes {missing}.")
     table = table.loc[np.unique(data.class_name)]
 
-    cv = ClassShuffleSplit(splits, test_size=N_UNSEEN, random_state=0)
+    cv = ClassShuffleSplit(args.splits, test_size=N_UNSEEN, random_state=0)
     results = {}
     for name in args.models:
         X = data.images
         if name == "pretrained":
             X = pooled_features(data, ConvFeatures().pooling, args.cache)
-        results[name] = evaluate(MODELS[name](epochs), X, data, table, cv)
+        results[name] = evaluate(MODELS[name](args), X, data, table, cv)
     summary = pd.DataFrame({name: result.summary for name, result in results.items()})
     summary["commonest value, or chance"] = results[args.models[0]].floor
     print(f"Accuracy (%)\n{summary.T.round(1).to_string()}")
 
     args.output.mkdir(parents=True, exist_ok=True)
-    plotted = table.std().nlargest(N_PLOTTED).index
+    # The attributes that vary most, less those whose curves would lie on top of another's.
+    distinct = (table > table.mean()).T.drop_duplicates().index
+    plotted = table[distinct].std().nlargest(N_PLOTTED).index
     accuracies = pd.DataFrame({name: result.per_attribute for name, result in results.items()})
     plot_attributes(accuracies.loc[plotted], args.output / "zero_shot_attributes.png")
     plot_confusions(results, args.output / "zero_shot_confusion.png")
-    plot_learning_curves(data, table[plotted], epochs, args.output / "zero_shot_learning.png")
+    plot_learning_curves(data, table[plotted], args, args.output / "zero_shot_learning.png")
 
 
 if __name__ == "__main__":
