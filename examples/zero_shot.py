@@ -146,7 +146,7 @@ def plot_attributes(accuracies: pd.DataFrame, path: Path) -> None:
 
 
 def plot_confusions(results: dict[str, Bunch], path: Path) -> None:
-    size = (2 + 2.6 * len(results), 4.5)
+    size = (2 + 2.6 * len(results), 5.5)
     figure, panels = plt.subplots(
         1, len(results), figsize=size, layout="constrained", squeeze=False
     )
@@ -156,7 +156,7 @@ def plot_confusions(results: dict[str, Bunch], path: Path) -> None:
         )
         axes.set_title(name)
         axes.label_outer()
-    figure.savefig(path, dpi=120)
+    figure.savefig(path, dpi=120, bbox_inches="tight")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -216,7 +216,8 @@ def main() -> None:
 
     args.output.mkdir(parents=True, exist_ok=True)
     # The attributes that vary most, less those whose curves would lie on top of another's.
-    distinct = (table > table.mean()).T.drop_duplicates().index
+    has = table > table.mean()
+    distinct = (has == has.iloc[0]).T.drop_duplicates().index
     plotted = table[distinct].std().nlargest(N_PLOTTED).index
     accuracies = pd.DataFrame({name: result.per_attribute for name, result in results.items()})
     plot_attributes(accuracies.loc[plotted], args.output / "zero_shot_attributes.png")
