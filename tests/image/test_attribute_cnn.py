@@ -91,5 +91,5 @@ def test_divergence_names_the_rate_and_keeps_the_last_good_fit():
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
 def test_missing_gpu():
-    with pytest.raises(ValueError, match="device='cuda' is not available"):
+    with pytest.raises(RuntimeError, match="device='cuda' is not available"):
         AttributeCNN(device="cuda").fit(X, Y)

@@ -152,7 +152,7 @@ def test_a_corrupt_file_is_named(resnet, tmp_path):
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
 def test_missing_gpu(resnet):
-    with pytest.raises(ValueError, match="device='cuda' is not available"):
+    with pytest.raises(RuntimeError, match="device='cuda' is not available"):
         ConvFeatures(resnet, device="cuda").fit(IMAGES)
 
 
