@@ -33,7 +33,8 @@ def auto(value: Any, default: Any) -> Any:
 def fitting(method: Method) -> Method:
     """Validates the parameters, and puts the estimator back as it was if the fit fails.
 
-    So a fit must replace attributes, and never change one in place.
+    `fit` starts with no fitted attributes, unless `warm_start` is set. A fit must replace
+    attributes, and never change one in place.
     """
     checked = fit_context(method)
 
@@ -43,6 +44,10 @@ def fitting(method: Method) -> Method:
         try:
             if method.__name__ == "partial_fit":
                 estimator._validate_changed_params()
+            elif not getattr(estimator, "warm_start", False):
+                for name in before:
+                    if name.endswith("_") or name in ("_training", "_draws"):
+                        delattr(estimator, name)
             return checked(estimator, *args, **kwargs)
         except BaseException:
             vars(estimator).clear()
@@ -106,10 +111,6 @@ class TrainedEstimator(
         if getattr(self, "_validated", None) != current:
             self._validate_params()
             self._validated = current
-
-    def _forget_fit(self) -> None:
-        for name in [n for n in vars(self) if n.endswith("_") or n in ("_training", "_draws")]:
-            delattr(self, name)
 
     def _fresh_seed(self, random_state: Any) -> int:
         """A seed from `random_state`, or else the next of this estimator's own sequence."""

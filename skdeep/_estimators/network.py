@@ -18,6 +18,7 @@ from .._rules.epochs import (
     Patience,
     Progress,
     Schedule,
+    T,
     even_batch,
     finite_state,
     run_epochs,
@@ -37,8 +38,6 @@ from .validation import (
     float_type,
 )
 from .value_range import extremes, is_far_outside, looks_like_intensities
-
-from .._rules.epochs import T
 
 
 @dataclass

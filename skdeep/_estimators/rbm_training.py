@@ -116,8 +116,6 @@ class RBMTraining(TrainedEstimator):
         self : object
             The fitted estimator.
         """
-        if not self.warm_start:
-            self._forget_fit()
         return self._fit_and_report(X, streaming=False)
 
     @fitting

@@ -15,7 +15,7 @@ from .._rules.forward import Dense
 from .._sklearn import StrOptions, check_sample_weight
 from .._units import Linear, Unit
 from .base import AUTO, BELOW_ONE, HIDDEN_UNITS, auto, check_layer_sizes
-from .network import NetworkEstimator, Recipe, Task, adam, T
+from .network import NetworkEstimator, Recipe, T, Task, adam
 from .validation import check_rows
 
 
@@ -62,8 +62,6 @@ class SupervisedNetwork(NetworkEstimator):
         classes: Any = None,
         streaming: bool = False,
     ) -> None:
-        if not (streaming or self.warm_start):
-            self._forget_fit()
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."

@@ -23,10 +23,10 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from skdeep._atomic import fresh_fit
 from skdeep._estimators import attribute_scoring as scoring
 from skdeep._estimators.attribute_table import find_rows, find_twins, read_table
-from skdeep._sklearn import HasMethods, Interval, StrOptions, fit_context
+from skdeep._estimators.base import fitting
+from skdeep._sklearn import HasMethods, Interval, StrOptions
 
 
 class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -123,8 +123,7 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.alpha = alpha
         self.attribute_alpha = attribute_alpha
 
-    @fresh_fit
-    @fit_context
+    @fitting
     def fit(self, X: Any, y: Any) -> Self:
         """Learn the attributes from examples of the seen classes.
 

@@ -13,7 +13,7 @@ from .._engine.recording import Optimiser
 from .._engine.rows import Rows
 
 _LEAST_GAIN = 1e-4
-T = {}
+from .tempering import T
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Schedule:
         elif self.kind == "constant":
             pace = np.ones(len(steps))
         else:
-            pace = 1 - steps / total
+            pace = (1 - steps / total) ** T.get("pow", 1)
         rate = self.rate * pace
         if self.optimiser.memory:
             rate *= np.sqrt(1 - self.optimiser.memory**count) / (1 - self.optimiser.momentum**count)

@@ -19,8 +19,8 @@ from sklearn.utils.validation import (
 )
 from tqdm.auto import trange
 
-from skdeep._atomic import fresh_fit
-from skdeep._sklearn import Interval, fit_context
+from skdeep._estimators.base import fitting
+from skdeep._sklearn import Interval
 from skdeep.image import _conv_net
 from skdeep.image._device import check_device
 from skdeep.image._pixels import validate_pixels
@@ -128,8 +128,7 @@ class AttributeCNN(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    @fresh_fit
-    @fit_context
+    @fitting
     def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None) -> Self:
         """Train the network.
 

@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skdeep._atomic import fresh_fit
-from skdeep._sklearn import Interval, fit_context
+from skdeep._estimators.base import fitting
+from skdeep._sklearn import Interval
 from skdeep.image._pixels import validate_pixels
 
 
@@ -76,8 +76,7 @@ class ZCAWhitening(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.contrast_epsilon = contrast_epsilon
         self.image_size = image_size
 
-    @fresh_fit
-    @fit_context
+    @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the mean and the principal axes.
 
