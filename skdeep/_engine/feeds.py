@@ -55,9 +55,11 @@ class Feed:
         return np.clip(values, 0, 1) if self.clip else values, odd
 
     def check(self, name: str, width: int, written: bool) -> None:
-        """Refuse what would send the kernels out of bounds. `Rows` vouches for the indices."""
+        """Refuse what would send the kernels out of bounds. CSR indices are checked before."""
         if self.pointers is None:
             fits = self.values.shape[1:] == (width,) and is_loadable(self.values)
+            if self.order is not None and self.length:
+                fits &= 0 <= self.order.min() and self.order.max() < len(self.values)
             vectors = [(self.offset, np.float64), (self.gain, np.float64)]
         else:
             fits = self.values.dtype == np.float32 and not written
@@ -67,7 +69,7 @@ class Feed:
                 fits &= (vector.shape, vector.dtype) == ((width,), dtype)
                 fits &= vector.flags.c_contiguous
         if not fits or not self.length or (written and not self.values.flags.writeable):
-            raise ValueError(f"The rows or the scaling of {name!r} do not have {width} columns.")
+            raise ValueError(f"The rows or the scaling of {name!r} do not fit {width} columns.")
 
 
 def is_loadable(array: np.ndarray) -> bool:

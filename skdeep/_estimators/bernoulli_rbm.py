@@ -41,16 +41,17 @@ class BernoulliRBM(BaseRBM):
     solver : {"auto", "adam", "sgd"}, default="auto"
         "auto" is Adam, unless `learning_rate` is a number: then it is SGD, so that the number
         means what it does in scikit-learn.
-    momentum : float or "auto", default="auto"
-        The weight of the past in the averaged gradient. "auto" is 0 with SGD.
+    momentum : float, default=0.0
+        The weight of the past in the averaged gradient, with either solver.
     weight_decay : float or "auto", default="auto"
         The L2 penalty on the weights. "auto" falls as the number of rows grows.
     sparsity_target : float, default=None
         A mean activation that each hidden unit is drawn to.
     centering : bool, default=True
         Whether to learn in terms of states minus their means. The attributes never are.
-    schedule : {"linear", "constant"}, default="linear"
-        "linear" takes the rate to 0 over a `fit`, and as 1 / sqrt(steps) in `partial_fit`.
+    schedule : {"quadratic", "linear", "constant"}, default="quadratic"
+        How the rate falls to 0 over a `fit`. In `partial_fit` it falls as 1 / sqrt(steps), unless
+        it is constant.
     shuffle : bool, default=True
         Whether each epoch visits the rows in a new order.
     hidden_units : {"bernoulli", "relu"}, default="bernoulli"
@@ -113,11 +114,11 @@ class BernoulliRBM(BaseRBM):
         algorithm: str = "auto",
         n_gibbs_steps: int = 1,
         solver: str = "auto",
-        momentum: float | str = "auto",
+        momentum: float = 0.0,
         weight_decay: float | str = "auto",
         sparsity_target: float | None = None,
         centering: bool = True,
-        schedule: str = "linear",
+        schedule: str = "quadratic",
         shuffle: bool = True,
         hidden_units: str = "bernoulli",
         value_range: tuple[float, float] | None = None,

@@ -93,6 +93,11 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
     def _output_unit(self) -> Unit:
         return Bernoulli() if self.multilabel_ else Softmax()
 
+    def _classes(self) -> np.ndarray:
+        if np.shape(self.classes_) != (self.n_outputs_,):
+            raise ValueError(f"classes_ must hold {self.n_outputs_} labels, not {self.classes_}.")
+        return np.asarray(self.classes_)
+
     def _check_y(self, y: Any) -> np.ndarray:
         y = y.toarray() if sparse.issparse(y) else y
         y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
@@ -122,7 +127,7 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
             self.class_counts_ = self.class_counts_ + np.bincount(labels, weights, self.n_outputs_)
 
     def _targets(self, y: np.ndarray) -> tuple[Rows, np.ndarray | None]:
-        n_classes = self.n_outputs_
+        n_classes = len(self._classes())
         if y.shape[1:] != ((n_classes,) if self.multilabel_ else ()):
             raise ValueError(f"y has shape {y.shape}, which is not the form of the first fit's.")
         if self.multilabel_:
@@ -169,7 +174,7 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
             The predictions.
         """
         fields = self._fields(X)
-        return (fields > 0).astype(int) if self.multilabel_ else self.classes_[fields.argmax(1)]
+        return (fields > 0).astype(int) if self.multilabel_ else self._classes()[fields.argmax(1)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Predict the probability of each class or label.

@@ -42,16 +42,17 @@ class GaussianReLURBM(BaseRBM):
         Gibbs steps of the chains for each update.
     solver : {"adam", "sgd"}, default="adam"
         The optimiser.
-    momentum : float or "auto", default="auto"
-        The weight of the past in the averaged gradient. "auto" is 0 with SGD.
+    momentum : float, default=0.0
+        The weight of the past in the averaged gradient, with either solver.
     weight_decay : float or "auto", default="auto"
         The L2 penalty on the weights. "auto" falls as the number of rows grows.
     sparsity_target : float, default=None
         A mean activation that each hidden unit is drawn to.
     centering : bool, default=True
         Whether to learn in terms of states minus their means. The attributes never are.
-    schedule : {"linear", "constant"}, default="linear"
-        "linear" takes the rate to 0 over a `fit`, and as 1 / sqrt(steps) in `partial_fit`.
+    schedule : {"quadratic", "linear", "constant"}, default="quadratic"
+        How the rate falls to 0 over a `fit`. In `partial_fit` it falls as 1 / sqrt(steps), unless
+        it is constant.
     shuffle : bool, default=True
         Whether each epoch visits the rows in a new order.
     warm_start : bool, default=False
@@ -110,11 +111,11 @@ class GaussianReLURBM(BaseRBM):
         algorithm: str = "auto",
         n_gibbs_steps: int = 1,
         solver: str = "adam",
-        momentum: float | str = "auto",
+        momentum: float = 0.0,
         weight_decay: float | str = "auto",
         sparsity_target: float | None = None,
         centering: bool = True,
-        schedule: str = "linear",
+        schedule: str = "quadratic",
         shuffle: bool = True,
         warm_start: bool = False,
         device: str = "cpu",

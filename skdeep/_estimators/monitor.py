@@ -80,4 +80,7 @@ class _EpochWatcher(Watcher):
             return False
         attributes = self.attributes
         lazy = (lambda: attributes(snapshot())) if attributes and snapshot else None
-        return self.epoch.call_on_fit_task_end(**self.arguments, reconstruction_attributes=lazy)
+        self.stopped = self.epoch.call_on_fit_task_end(
+            **self.arguments, reconstruction_attributes=lazy
+        )
+        return self.stopped

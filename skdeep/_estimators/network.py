@@ -26,7 +26,7 @@ from .._rules.epochs import (
 )
 from .._rules.forward import Dense, propagate
 from .._sklearn import StrOptions
-from .._units import Linear, Rectified
+from .._units import Linear, Rectified, Softmax
 from .base import AUTO, COUNT, EPOCHS, FRACTION, TrainedEstimator, auto, random_weights
 from .monitor import Monitor
 from .validation import (
@@ -180,9 +180,13 @@ class NetworkEstimator(TrainedEstimator):
         elif validation is None:
             examples, validation = self._split(task, progress.seed)
 
+        # Guessing costs log(size) nats under a softmax, and otherwise less than 1 for each output.
+        n_outputs = layers[-1].size
+        worst_loss = 15 + np.log(n_outputs) if layers[-1].unit == Softmax() else 1e3 * n_outputs
         with program(backprop, layers, plan, state=state, device=self.device) as step:
 
-            def train(name: str, examples: Examples, n_epochs: int, **options: Any) -> None:
+            def train(name: str, examples: Examples, n_epochs: int, **options: Any) -> bool:
+                """Returns whether a callback stopped it."""
                 n_steps = -(-len(examples) // batch)
                 with monitor.stage(name, n_epochs, self._attributes) as watcher:
                     self.loss_curve_ = self.loss_curve_ + run_epochs(
@@ -195,9 +199,10 @@ class NetworkEstimator(TrainedEstimator):
                         lambda: _take_loss(step) / n_steps,
                         watcher=watcher,
                         snapshot=step.state,
-                        worst_loss=1e4 * layers[-1].size,
+                        worst_loss=worst_loss,
                         **options,
                     )
+                return watcher.stopped
 
             if validation is None:
                 train("fine-tuning", examples, recipe.n_epochs)
@@ -212,7 +217,7 @@ class NetworkEstimator(TrainedEstimator):
     def _train_until_best(
         self,
         step: Executor,
-        train: Callable[..., None],
+        train: Callable[..., bool],
         task: Task,
         examples: Examples,
         validation: Examples,
@@ -229,10 +234,10 @@ class NetworkEstimator(TrainedEstimator):
             T.get("slack", 0.2) / len(validation) ** 0.5 if self.early_stopping == "auto" else 0.0
         )
         patience = Patience(step, validate, self.n_iter_no_change, slack)
-        train("fine-tuning", examples, recipe.n_epochs - reserve, should_stop=patience)
+        stopped = train("fine-tuning", examples, recipe.n_epochs - reserve, should_stop=patience)
         self.validation_loss_curve_ = self.validation_loss_curve_ + patience.losses
         step.reset(patience.best_state)
-        if reserve:
+        if reserve and not stopped:
             # The held-out rows have served, so a short run at a falling rate learns from them too.
             pace = T.get("cool", 0.5)
             gentle = replace(

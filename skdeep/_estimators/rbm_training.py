@@ -59,7 +59,7 @@ class RBMTraining(TrainedEstimator):
     algorithm: str
     n_gibbs_steps: int
     solver: str
-    momentum: Any
+    momentum: float
     weight_decay: Any
     sparsity_target: float | None
     centering: bool
@@ -77,10 +77,10 @@ class RBMTraining(TrainedEstimator):
         "algorithm": [StrOptions({"auto", "pcd", "cd", "pt"})],
         "n_gibbs_steps": [COUNT],
         "solver": [StrOptions({"auto", "sgd", "adam"})],
-        "momentum": [AUTO, BELOW_ONE],
+        "momentum": [BELOW_ONE],
         "sparsity_target": [None, FRACTION],
         "centering": ["boolean"],
-        "schedule": [StrOptions({"linear", "constant"})],
+        "schedule": [StrOptions({"quadratic", "linear", "constant"})],
         "shuffle": ["boolean"],
     }
 
@@ -116,7 +116,7 @@ class RBMTraining(TrainedEstimator):
         self : object
             The fitted estimator.
         """
-        return self._fit_and_report(X, streaming=False)
+        return self._fit_and_report(X, y, streaming=False)
 
     @fitting
     def partial_fit(self, X: Any, y: Any = None) -> Self:
@@ -134,12 +134,12 @@ class RBMTraining(TrainedEstimator):
         self : object
             The fitted estimator.
         """
-        return self._fit_and_report(X, streaming=True)
+        return self._fit_and_report(X, y, streaming=True)
 
-    def _fit_and_report(self, X: Any, streaming: bool) -> Self:
+    def _fit_and_report(self, X: Any, y: Any, streaming: bool) -> Self:
         rows = check_rows(self, X, reset=not hasattr(self, "n_features_in_"))
         n_epochs = 1 if streaming else self._n_epochs(len(rows))
-        with Monitor(self, X, None, n_epochs, staged=False) as monitor:
+        with Monitor(self, X, y, n_epochs, staged=False) as monitor:
             self._fit_rows(rows, rows.moments(), lambda *a: monitor.stage("fit", *a), streaming)
         return self
 
@@ -158,14 +158,14 @@ class RBMTraining(TrainedEstimator):
         n_visible, n_hidden = (layer.size for layer in stack)
         binary = all(layer.unit == Bernoulli() for layer in stack)
         if self._adam():
-            optimiser = Optimiser(auto(self.momentum, T.get("b1", 0.5)), T.get("b2", 0.99))
+            optimiser = Optimiser(self.momentum, T.get("b2", 0.999))
             # Every weight moves by about the rate, so a field moves more in a wider layer.
             rate = T.get("rate", 0.25) * (batch / 100) ** 0.25 / (n_visible * n_hidden) ** 0.25
             rate = min(rate, 0.05) * (1 if binary else T.get("real", 0.3))
         else:
-            optimiser = Optimiser(auto(self.momentum, 0.0))
+            optimiser = Optimiser(self.momentum)
             rate = 0.1 if binary else 0.1 / max(n_visible, n_hidden) ** 0.5
-        kind = "stream" if streaming and self.schedule == "linear" else self.schedule
+        kind = "stream" if streaming and self.schedule != "constant" else self.schedule
         return Schedule(auto(self.learning_rate, rate), optimiser, kind)
 
     def _weight_decay(self, stack: Stack, n_rows: float) -> float:
@@ -193,8 +193,8 @@ class RBMTraining(TrainedEstimator):
         last_quarter = n_epochs // 4 if self._may_temper(stack) else 0
         with stage(n_epochs, self._attributes) if stage else nullcontext(Watcher()) as watcher:
             if self._train(rows, plan, schedule, n_epochs, progress, watcher, last_quarter):
-                pace = last_quarter / n_epochs if self.schedule == "linear" else 1
-                schedule = replace(schedule, rate=schedule.rate * pace)
+                if self.schedule != "constant":
+                    schedule = replace(schedule, rate=schedule.rate * T.get("ptrate", 0.25))
                 plan = replace(plan, algorithm="pt")
                 self._train(rows, plan, schedule, last_quarter, progress, watcher)
 
@@ -284,7 +284,7 @@ class RBMTraining(TrainedEstimator):
         self.n_iter_ = len(self.loss_curve_)
         kept = {k: v for k, v in state.items() if k.startswith(("chain", "centre1")) or "." in k}
         self._training = self._training | {"progress": asdict(progress), "state": kept}
-        return stuck
+        return stuck and not watcher.stopped
 
     def _starting_state(self, stack: Stack, plan: Contrast, seed: int) -> State:
         (visible, hidden), data = stack, self._data_state()
@@ -298,7 +298,7 @@ class RBMTraining(TrainedEstimator):
         else:
             weights = random_weights(seed, visible.size, hidden.size, T.get("init", 0.01))
             # Hidden units start mostly off: that learns as well, and products skip the zeros.
-            level = self.sparsity_target or T.get("level", 0.2)
+            level = self.sparsity_target or T.get("level", 0.05)
             bias = np.full(hidden.size, hidden.unit.field_for(np.array(level)))
             centre = np.full(hidden.size, level)
             state = data | {

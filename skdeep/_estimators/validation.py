@@ -45,7 +45,9 @@ def _to_rows(X: Any, convert: Any) -> Rows:
         X = X.astype(np.float64).filled(np.nan)
     elif hasattr(X, "columns") and hasattr(X, "iloc"):
         X = _numeric_frame(X)
-    X = convert(X)
+    given, X = X, convert(X)
+    if sparse.issparse(X) and X is not given:
+        _check_indices(X)
     if X.dtype.kind not in "biufO":
         raise ValueError(f"The input must hold numbers, not {X.dtype}.")
     if X.dtype == object:
@@ -73,20 +75,26 @@ def _numeric_frame(frame: Any) -> Any:
 
 
 def _check_indices(X: Any) -> None:
-    """SciPy trusts the index arrays of a compressed matrix, and crashes if they are wrong."""
-    if X.format not in ("csr", "csc") or X.ndim != 2:
+    """SciPy trusts the index arrays of a sparse matrix, and crashes if they are wrong."""
+    if X.ndim != 2 or X.format not in ("csr", "csc", "bsr", "coo"):
         return
-    outer, inner = X.shape if X.format == "csr" else X.shape[::-1]
-    pointers = X.indptr
-    if (
-        len(pointers) != outer + 1
-        or pointers[0] != 0
-        or not pointers[-1] == len(X.indices) == len(X.data)
-        or (pointers[1:] < pointers[:-1]).any()
-    ):
-        raise ValueError("The sparse matrix is corrupt: its indptr does not match its entries.")
-    if len(X.indices) and not 0 <= X.indices.min() <= X.indices.max() < inner:
-        raise ValueError(f"The sparse matrix has indices out of range for its shape {X.shape}.")
+    if X.format == "coo":
+        bounded = [(X.row, X.shape[0]), (X.col, X.shape[1])]
+    else:
+        shape = np.floor_divide(X.shape, getattr(X, "blocksize", 1))
+        outer, inner = shape[::-1] if X.format == "csc" else shape
+        bounded, pointers = [(X.indices, inner)], X.indptr
+        if (
+            len(pointers) != outer + 1
+            or (pointers[0], pointers[-1]) != (0, len(X.indices))
+            or (pointers[1:] < pointers[:-1]).any()
+        ):
+            raise ValueError("The sparse matrix is corrupt: its indptr does not match its entries.")
+    for indices, size in bounded:
+        if len(indices) != len(X.data):
+            raise ValueError("The sparse matrix is corrupt: its indices do not match its entries.")
+        if len(indices) and not 0 <= indices.min() <= indices.max() < size:
+            raise ValueError(f"The sparse matrix has indices out of range for shape {X.shape}.")
 
 
 def check_fitted(estimator: Any, attribute: str) -> None:

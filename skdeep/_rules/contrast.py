@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from .._engine.expressions import Buffer, column_sum, isnan, maximum, minimum, where
+from .._engine.expressions import Buffer, Expression, column_sum, isnan, maximum, minimum, where
 from .._engine.recording import Optimiser, Recording
 from .sampler import Sampler
 from .stack import Network, Stack
@@ -74,9 +74,12 @@ class Phases:
         if self.plan.centred:
             r.assign(signed[rows:], -total)
             r.assign(below[rows:], net.centre[i - 1])
-        decay = self.plan.weight_decay
-        r.descend(f"weights{i - 1}", below.T @ signed, self.plan.optimiser, rate, penalty=decay)
+        self.descend_weights(i - 1, below.T @ signed, rate)
         return total
+
+    def descend_weights(self, i: int, gradient: Expression, rate: Buffer) -> None:
+        plan = self.plan
+        self.net.r.descend(f"weights{i}", gradient, plan.optimiser, rate, penalty=plan.weight_decay)
 
     def _learn_shape(self, i: int, sign: Buffer, rate: Buffer) -> None:
         net, unit = self.net, self.net.stack[i].unit

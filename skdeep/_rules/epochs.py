@@ -38,7 +38,7 @@ class Examples:
 
 @dataclass(frozen=True)
 class Schedule:
-    """The pace at each step, as a share of `rate`: "constant", "linear" or "stream"."""
+    """The pace at each step, as a share of `rate`: constant, linear, quadratic or stream."""
 
     rate: float
     optimiser: Optimiser
@@ -55,7 +55,7 @@ class Schedule:
         elif self.kind == "constant":
             pace = np.ones(len(steps))
         else:
-            pace = (1 - steps / total) ** T.get("pow", 1)
+            pace = (1 - steps / total) ** (2 if self.kind == "quadratic" else 1)
         rate = self.rate * pace
         if self.optimiser.memory:
             rate *= np.sqrt(1 - self.optimiser.memory**count) / (1 - self.optimiser.momentum**count)
@@ -72,6 +72,8 @@ class Progress:
 
 class Watcher:
     """Hears of each epoch. This one does nothing."""
+
+    stopped = False
 
     def epoch_begins(self) -> None:
         pass
