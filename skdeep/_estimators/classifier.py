@@ -11,12 +11,16 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from .._engine.rows import ComputedRows, Rows
 from .._sklearn import StrOptions
 from .._units import Bernoulli, Softmax, Unit
-from .base import fitting
+from .base import AUTO, auto, fitting
+from .fine_tuning import Tuner
+from .network import Task
+from .self_training import self_train
 from .supervised import SupervisedNetwork
 
 
 class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
     class_weight: Any
+    self_training: Any
     classes_: np.ndarray
     class_counts_: np.ndarray
     multilabel_: bool
@@ -24,6 +28,7 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **SupervisedNetwork._parameter_constraints,
         "class_weight": [None, dict, StrOptions({"balanced"})],
+        "self_training": [AUTO, "boolean"],
     }
 
     def __sklearn_tags__(self) -> Any:
@@ -53,7 +58,7 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
         sample_weight : array-like of shape (n_samples,), default=None
             Weights in the loss. A row of weight 0 is as good as absent.
         X_unlabeled : {array-like, sparse matrix} of shape (n_more, n_features), default=None
-            More rows to pre-train on, in the same units as X.
+            More rows, in the same units as X, for pre-training and `self_training`.
         X_val, y_val : array-like, default=None
             The rows that decide when to stop, in place of a share of X.
 
@@ -137,10 +142,21 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
         if unknown := [label for label in present.tolist() if label not in numbers]:
             raise ValueError(f"y has labels {unknown}, which are not in classes {self.classes_}.")
         labels = np.array([numbers[label] for label in present.tolist()])[inverse]
+        return self._one_hot(labels), labels
+
+    def _one_hot(self, labels: np.ndarray) -> Rows:
+        n_classes = self.n_outputs_
         if n_classes <= 1000:
-            return Rows(np.eye(n_classes, dtype=np.uint8), labels), labels
-        one_hot = ComputedRows(lambda i: labels[i, None] == np.arange(n_classes), len(y), n_classes)
-        return one_hot, labels
+            return Rows(np.eye(n_classes, dtype=np.uint8), labels)
+        return ComputedRows(
+            lambda i: labels[i, None] == np.arange(n_classes), len(labels), n_classes
+        )
+
+    def _finish_tuning(self, task: Task, tuner: Tuner) -> None:
+        wanted = auto(self.self_training, self.pretrain_iter != 0) and tuner.recipe.n_epochs
+        if wanted and task.all_rows is not None and task.strata is not None:
+            rows = task.all_rows.scaled(self._scaling())
+            self_train(tuner, rows, task.strata, task.examples.weights, self._one_hot)
 
     def _target_weights(self, targets: Rows, labels: np.ndarray | None) -> Any:
         if self.class_weight is None:

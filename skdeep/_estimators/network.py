@@ -1,33 +1,27 @@
 """How every network is fitted: scale the input, pre-train, then back-propagate."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 
-from .._engine.executor import Executor, State
+from .._engine.executor import State
 from .._engine.programs import program
-from .._engine.recording import Optimiser
 from .._engine.rows import Rows
 from .._engine.scaling import IDENTITY, Moments, Scaling
-from .._rules.backprop import Backprop, backprop
+from .._rules.backprop import backprop
 from .._rules.epochs import (
     Examples,
-    Patience,
     Progress,
-    Schedule,
-    T,
     even_batch,
     finite_state,
-    run_epochs,
-    run_pass,
 )
 from .._rules.forward import Dense, propagate
 from .._sklearn import StrOptions
-from .._units import Linear, Rectified, Softmax
+from .._units import Linear, Rectified
 from .base import AUTO, COUNT, EPOCHS, FRACTION, TrainedEstimator, auto, random_weights
+from .fine_tuning import Recipe, Tuner, hold_out
 from .monitor import Monitor
 from .validation import (
     check_fitted,
@@ -38,6 +32,8 @@ from .validation import (
     float_type,
 )
 from .value_range import extremes, is_far_outside, looks_like_intensities
+
+T = {}
 
 
 @dataclass
@@ -51,16 +47,6 @@ class Task:
     # Labels that a split for early stopping keeps in proportion.
     strata: np.ndarray | None = None
     streaming: bool = False
-
-
-@dataclass
-class Recipe:
-    """The settings of back-propagation, with each "auto" resolved."""
-
-    plan: Backprop
-    schedule: Schedule
-    n_epochs: int
-    early_stopping: bool
 
 
 class NetworkEstimator(TrainedEstimator):
@@ -140,17 +126,23 @@ class NetworkEstimator(TrainedEstimator):
             else:
                 self.loss_curve_: list[float] = []
                 self.validation_loss_curve_: list[float] = []
-                state = self._random_state_for(layers, progress.seed)
+                state = self._random_start(layers, progress.seed)
                 state[layers[-1].bias] = self._output_bias(task.examples)
-                state |= self._pretrain(all_rows, moments, progress.seed, monitor)
+                for name, values in self._pretrain(
+                    all_rows, moments, progress.seed, monitor
+                ).items():
+                    # Where pre-training finds little, its units are near twins. Some of the random
+                    # start tells them apart.
+                    random = state[name] if name in state and values.ndim == 2 else 0
+                    state[name] = values + np.float32(T.get("mix", 0.5)) * random
             self._fine_tune(task, state | self._fill(), missing, progress, monitor)
 
-    def _random_state_for(self, layers: tuple[Dense, ...], seed: int) -> State:
+    def _random_start(self, layers: tuple[Dense, ...], seed: int) -> State:
         state = {}
         for i, layer in enumerate(layers):
             # Each layer then passes on about the variance that it gets.
             gain = 2 if layer.unit == Rectified() else 1 if layer.unit == Linear() else 8
-            gain = T.get("outgain", 0.25) if i == len(layers) - 1 else gain
+            gain = 0.25 if i == len(layers) - 1 else gain
             if not layer.transposed:
                 deviation = (gain / layer.n_inputs) ** 0.5
                 state[layer.weights] = random_weights(
@@ -166,102 +158,41 @@ class NetworkEstimator(TrainedEstimator):
         if task.streaming:
             # A stream's length is unknown, so it is taken to be long.
             n_rows = max(int(self._training["moments"][0].max()), 1000)
-        size = auto(self.batch_size, T.get("batch") or int(np.clip(n_rows // 200, 32, 128)))
-        batch = even_batch(len(examples), size)
-        recipe = self._recipe(n_rows, batch)
-        plan, schedule = replace(recipe.plan, missing=missing), recipe.schedule
+        size = auto(self.batch_size, int(np.clip(n_rows // 200, 32, 128)))
+        recipe = self._recipe(n_rows, even_batch(len(examples), size))
         if task.streaming:
-            recipe = replace(recipe, n_epochs=1, early_stopping=False)
-            schedule = replace(schedule, kind="stream")
-        elif validation and self.early_stopping == "auto":
+            recipe = Recipe(recipe.plan, replace(recipe.schedule, kind="stream"), 1, False)
+        elif validation is not None and self.early_stopping == "auto":
             recipe.early_stopping = True
-        if not recipe.early_stopping:
-            validation = None
-        elif validation is None:
-            examples, validation = self._split(task, progress.seed)
+        if recipe.early_stopping and validation is None:
+            examples, validation = hold_out(
+                examples, task.strata, self.validation_fraction, progress.seed
+            )
 
-        # Guessing costs log(size) nats under a softmax, and otherwise less than 1 for each output.
-        n_outputs = layers[-1].size
-        worst_loss = 15 + np.log(n_outputs) if layers[-1].unit == Softmax() else 1e3 * n_outputs
+        plan = replace(recipe.plan, missing=missing)
         with program(backprop, layers, plan, state=state, device=self.device) as step:
-
-            def train(name: str, examples: Examples, n_epochs: int, **options: Any) -> bool:
-                """Returns whether a callback stopped it."""
-                n_steps = -(-len(examples) // batch)
-                with monitor.stage(name, n_epochs, self._attributes) as watcher:
-                    self.loss_curve_ = self.loss_curve_ + run_epochs(
-                        step,
-                        examples,
-                        batch,
-                        n_epochs,
-                        options.pop("schedule", schedule),
-                        progress,
-                        lambda: _take_loss(step) / n_steps,
-                        watcher=watcher,
-                        snapshot=step.state,
-                        worst_loss=worst_loss,
-                        **options,
-                    )
-                return watcher.stopped
-
-            if validation is None:
-                train("fine-tuning", examples, recipe.n_epochs)
+            tuner = Tuner(step, layers, recipe, progress, monitor, self._attributes)
+            if recipe.early_stopping and validation is not None:
+                losses, validation_losses = tuner.train_until_best(
+                    examples,
+                    validation,
+                    task.examples if task.validation is None else None,
+                    self.n_iter_no_change,
+                    strict=self.early_stopping != "auto",
+                )
+                self.validation_loss_curve_ = self.validation_loss_curve_ + validation_losses
             else:
-                self._train_until_best(step, train, task, examples, validation, recipe, batch)
-            state = finite_state(step, schedule)
+                losses = tuner.train("fine-tuning", examples, recipe.n_epochs)
+            self._finish_tuning(task, tuner)
+            state = finite_state(step, recipe.schedule)
         vars(self).update(self._attributes(state))
+        self.loss_curve_ = self.loss_curve_ + losses
         self.n_iter_ = len(self.loss_curve_)
         kept = {name: values for name, values in state.items() if "." in name}
         self._training = self._training | {"progress": asdict(progress), "state": kept}
 
-    def _train_until_best(
-        self,
-        step: Executor,
-        train: Callable[..., bool],
-        task: Task,
-        examples: Examples,
-        validation: Examples,
-        recipe: Recipe,
-        batch: int,
-    ) -> None:
-        def validate() -> float:
-            run_pass(step, "validate", validation, batch)
-            return _take_loss(step)
-
-        held_out = task.validation is None
-        reserve = recipe.n_epochs // 5 if held_out else 0
-        slack = (
-            T.get("slack", 0.2) / len(validation) ** 0.5 if self.early_stopping == "auto" else 0.0
-        )
-        patience = Patience(step, validate, self.n_iter_no_change, slack)
-        stopped = train("fine-tuning", examples, recipe.n_epochs - reserve, should_stop=patience)
-        self.validation_loss_curve_ = self.validation_loss_curve_ + patience.losses
-        step.reset(patience.best_state)
-        if reserve and not stopped:
-            # The held-out rows have served, so a short run at a falling rate learns from them too.
-            pace = T.get("cool", 0.5)
-            gentle = replace(
-                recipe.schedule,
-                rate=recipe.schedule.rate * pace,
-                shrinkage=recipe.schedule.shrinkage * pace,
-            )
-            n_epochs = min(
-                recipe.n_epochs - len(patience.losses),
-                -(-patience.best_epoch // T.get("cooldiv", 2)),
-            )
-            train("final epochs, on all rows", task.examples, n_epochs, schedule=gentle)
-
-    def _split(self, task: Task, seed: int) -> tuple[Examples, Examples | None]:
-        """Hold out `validation_fraction` of each stratum, rounded so that each keeps a row."""
-        n_rows = len(task.examples)
-        order = np.random.default_rng(seed).permutation(n_rows)
-        strata = np.zeros(n_rows, int) if task.strata is None else task.strata
-        order = order[np.argsort(strata[order], kind="stable")]
-        held = np.diff(np.floor(np.arange(n_rows + 1) * self.validation_fraction)) > 0
-        held[np.unique(strata[order], return_index=True)[1]] = False
-        if not held.any():
-            return task.examples, None
-        return task.examples.subset(np.sort(order[~held])), task.examples.subset(order[held])
+    def _finish_tuning(self, task: Task, tuner: Tuner) -> None:
+        """Any stages that follow the `max_iter` epochs."""
 
     def _learn_scaling(self, rows: Rows, seen: Moments, new: Moments) -> None:
         """Intensities keep one range. Other columns are standardised, by all the rows so far."""
@@ -313,13 +244,3 @@ class NetworkEstimator(TrainedEstimator):
     ) -> np.ndarray:
         state = self._parameters() | self._fill()
         return propagate(layers, state, rows, float_type(rows), out_scaling)[0]
-
-
-def _take_loss(step: Executor) -> float:
-    loss = float(step.read("loss").sum(dtype=np.float64))
-    step.write("loss", None)
-    return loss
-
-
-def adam(rate: float, shrinkage: float) -> Schedule:
-    return Schedule(rate, Optimiser(0.9, T.get("b2", 0.999)), shrinkage=min(shrinkage, 0.5))

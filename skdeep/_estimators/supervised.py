@@ -15,7 +15,8 @@ from .._rules.forward import Dense
 from .._sklearn import StrOptions, check_sample_weight
 from .._units import Linear, Unit
 from .base import AUTO, BELOW_ONE, HIDDEN_UNITS, auto, check_layer_sizes
-from .network import NetworkEstimator, Recipe, T, Task, adam
+from .fine_tuning import Recipe, adam
+from .network import NetworkEstimator, T, Task
 from .validation import check_rows
 
 
@@ -157,33 +158,33 @@ class SupervisedNetwork(NetworkEstimator):
         )
 
     def _recipe(self, n_rows: int, batch: int) -> Recipe:
-        steps = -(-n_rows // batch)
-        widest = max(self._hidden["sizes"])
-        rate = auto(
-            self.learning_rate,
-            T.get("rate", 0.04) * min(1, batch / 32) ** 0.5 / max(widest, 64) ** 0.5,
-        )
-        decay = auto(self.weight_decay, T.get("wd", 500) / n_rows)
-        schedule = adam(rate, rate * decay)
-        # Noise biases a regression toward the mean.
-        gentle = T.get("gentle", 0.25) if self._output_unit() == Linear() else 1.0
-        noise = auto(self.input_noise, T.get("noise", 0.1) * gentle)
+        sizes = self._hidden["sizes"]
+        rate = T.get("rate", 0.04) * min(1, batch / 32) ** 0.5 / max(*sizes, 64) ** 0.5
+        rate = auto(self.learning_rate, rate)
+        # Unlabelled rows count too: decay would otherwise wipe out what they taught.
+        n_seen = max(n_rows, self._training["moments"][0].max())
+        schedule = adam(rate, rate * auto(self.weight_decay, min(T.get("wd", 500) / n_seen, 5)))
+        # Noise biases a regression toward the mean, and a narrow layer has no units to spare.
+        strength = 0.25 if self._output_unit() == Linear() else 1.0
+        dropout = np.interp(min(sizes), [8, 64, 128, 500], [0, 0.15, 0.15, T.get("drop", 0.3)])
         intensities = self.visible_units_ == "bernoulli"
+        noise = (
+            np.interp(self.n_features_in_, [16, 64, 500], [0, 0.1, T.get("noise", 0.3)])
+            if intensities
+            else 0.1
+        )
+        noise = auto(self.input_noise, strength * float(noise))
         plan = Backprop(
             batch,
             schedule.optimiser,
-            # A narrow layer has no units to spare.
-            dropout=auto(
-                self.dropout,
-                T.get("drop", 0.15) * gentle * min(1, min(self._hidden["sizes"]) // 8 / 8),
-            ),
+            dropout=auto(self.dropout, strength * float(dropout)),
             input_dropout=noise if intensities else 0.0,
             input_noise=0.0 if intensities else noise,
         )
         n_epochs = auto(
-            self.max_iter, int(np.clip(-(-T.get("steps", 2000) // steps), 40, T.get("maxep", 200)))
+            self.max_iter, int(np.clip(-(-2000 // -(-n_rows // batch)), T.get("minep", 60), 200))
         )
-        return Recipe(plan, schedule, n_epochs, auto(self.early_stopping, T.get("es", True)))
+        return Recipe(plan, schedule, n_epochs, auto(self.early_stopping, True))
 
     def _output_bias(self, examples: Examples) -> np.ndarray:
         targets = examples.rows["y"].spread_sample(min(4096, examples.rows["y"].dense_block_rows))

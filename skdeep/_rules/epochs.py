@@ -13,7 +13,6 @@ from .._engine.recording import Optimiser
 from .._engine.rows import Rows
 
 _LEAST_GAIN = 1e-4
-from .tempering import T
 
 
 @dataclass
@@ -194,7 +193,7 @@ class Patience:
         lowest, loss = min(self.losses, default=math.inf), self.validate()
         self.losses.append(loss)
         # The second term is for losses near 0, where one row can double them.
-        if loss <= lowest * (1 + self.slack) + T.get("abs", 2) * self.slack**2:
+        if loss <= lowest * (1 + self.slack) + 2 * self.slack**2:
             self.best_epoch, self.best_state = len(self.losses), self.executor.state()
             if self.slack or loss < lowest - _LEAST_GAIN:
                 self._last_gain = self.best_epoch
