@@ -29,7 +29,7 @@ class BernoulliRBM(BaseRBM):
     learning_rate : float or "auto", default="auto"
         The first step size. "auto" chooses it from the sizes of the layers and the batch.
     batch_size : int or "auto", default="auto"
-        Rows, and chains, in a step. "auto" is 20 to 100 by the number of rows, or 10 with SGD.
+        Rows, and chains, in a step. "auto" is 20 to 100 by the number of rows.
     n_iter : int or "auto", default="auto"
         Epochs. "auto" is 10, or up to 300 for few rows.
     algorithm : {"auto", "pcd", "cd", "pt"}, default="auto"
@@ -39,8 +39,8 @@ class BernoulliRBM(BaseRBM):
     n_gibbs_steps : int, default=1
         Gibbs steps of the chains for each update.
     solver : {"auto", "adam", "sgd"}, default="auto"
-        "auto" is Adam, unless `learning_rate` is a number: then it is SGD, so that the number
-        means what it does in scikit-learn.
+        "auto" is Adam, with `learning_rate` on scikit-learn's scale: 0.1 is the same as "auto",
+        and 0.05 half of it. With "adam" or "sgd", the number is the step size itself.
     momentum : float, default=0.0
         The weight of the past in the averaged gradient, with either solver.
     weight_decay : float or "auto", default="auto"

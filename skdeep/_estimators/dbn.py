@@ -15,17 +15,14 @@ from .monitor import Monitor
 from .network import T
 from .rbm import BaseRBM
 from .regressor import NetworkRegressor
-from .stacking import stack_rbms
+from .stacking import FEWEST_ROWS, stack_rbms
 from .supervised import SupervisedNetwork
-
-# With fewer rows, as in a stream's small first chunk, there is nothing to pre-train on.
-_FEWEST_ROWS = 8
 
 
 class _PretrainedByRBMs(SupervisedNetwork):
     def _pretrain(self, rows: Rows, moments: Moments, seed: int, monitor: Monitor) -> State:
         self.rbms_: list[BaseRBM] = []
-        if self.pretrain_iter == 0 or (self.pretrain_iter == "auto" and len(rows) < _FEWEST_ROWS):
+        if self.pretrain_iter == 0 or (self.pretrain_iter == "auto" and len(rows) < FEWEST_ROWS):
             return {}
         layers = self._layers()[:-1]
         self.rbms_ = [self._rbm(i, x.size, len(rows), seed) for i, x in enumerate(layers)]

@@ -31,7 +31,7 @@ class GaussianReLURBM(BaseRBM):
     learning_rate : float or "auto", default="auto"
         The first step size. "auto" chooses it from the sizes of the layers and the batch.
     batch_size : int or "auto", default="auto"
-        Rows, and chains, in a step. "auto" is 20 to 100 by the number of rows, or 10 with SGD.
+        Rows, and chains, in a step. "auto" is 20 to 100 by the number of rows.
     n_iter : int or "auto", default="auto"
         Epochs. "auto" is 10, or up to 300 for few rows.
     algorithm : {"auto", "pcd", "cd", "pt"}, default="auto"

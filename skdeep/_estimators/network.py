@@ -19,7 +19,7 @@ from .._rules.epochs import (
 )
 from .._rules.forward import Dense, propagate
 from .._sklearn import StrOptions
-from .._units import Linear, Rectified
+from .._units import Bernoulli, Linear, Rectified
 from .base import AUTO, COUNT, EPOCHS, FRACTION, TrainedEstimator, auto, random_weights
 from .fine_tuning import Recipe, Tuner, hold_out
 from .monitor import Monitor
@@ -34,6 +34,7 @@ from .validation import (
 from .value_range import extremes, is_far_outside, looks_like_intensities
 
 T = {}
+_FEWEST_TO_HOLD_OUT = 50
 
 
 @dataclass
@@ -77,6 +78,7 @@ class NetworkEstimator(TrainedEstimator):
         "validation_fraction": [FRACTION],
         "n_iter_no_change": [COUNT],
     }
+    _RANDOM_SHARE: ClassVar[float] = 0.5
     _VISIBLE_UNITS: ClassVar[list[Any]] = [StrOptions({"auto", "gaussian", "bernoulli"})]
 
     def _build_layers(self) -> tuple[Dense, ...]:
@@ -134,20 +136,22 @@ class NetworkEstimator(TrainedEstimator):
                     # Where pre-training finds little, its units are near twins. Some of the random
                     # start tells them apart.
                     random = state[name] if name in state and values.ndim == 2 else 0
-                    state[name] = values + np.float32(T.get("mix", 0.5)) * random
+                    state[name] = values + np.float32(self._RANDOM_SHARE) * random
             self._fine_tune(task, state | self._fill(), missing, progress, monitor)
 
     def _random_start(self, layers: tuple[Dense, ...], seed: int) -> State:
         state = {}
         for i, layer in enumerate(layers):
             # Each layer then passes on about the variance that it gets.
-            gain = 2 if layer.unit == Rectified() else 1 if layer.unit == Linear() else 8
+            gain = 2 if layer.unit == Rectified() else 1 if layer.unit == Linear() else 16
             gain = 0.25 if i == len(layers) - 1 else gain
             if not layer.transposed:
                 deviation = (gain / layer.n_inputs) ** 0.5
-                state[layer.weights] = random_weights(
+                state[layer.weights] = weights = random_weights(
                     seed + i, layer.n_inputs, layer.size, deviation
                 )
+                if i > 0 and layers[i - 1].unit == Bernoulli():
+                    state[layer.bias] = -0.5 * weights.sum(axis=0)  # sigmoids centre on 1/2
         return state
 
     def _fine_tune(
@@ -164,6 +168,8 @@ class NetworkEstimator(TrainedEstimator):
             recipe = Recipe(recipe.plan, replace(recipe.schedule, kind="stream"), 1, False)
         elif validation is not None and self.early_stopping == "auto":
             recipe.early_stopping = True
+        elif self.early_stopping == "auto" and n_rows < _FEWEST_TO_HOLD_OUT:
+            recipe.early_stopping = False
         if recipe.early_stopping and validation is None:
             examples, validation = hold_out(
                 examples, task.strata, self.validation_fraction, progress.seed

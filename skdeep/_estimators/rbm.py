@@ -1,5 +1,6 @@
 """What every fitted RBM can do."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,16 @@ from .._rules import inference
 from .._rules.annealing import annealed_states
 from .._rules.chains import run_chains
 from .._rules.forward import Dense, propagate
+from .._rules.jumps import after_jumps
 from .._rules.stack import Model
+from .._units import Linear
 from .base import check_count
 from .rbm_training import RBMTraining
 from .validation import check_fitted, check_matrix, check_rows, float_type
 
 # Sweeps that carry a training chain to an independent draw, where there is no energy to anneal.
 _SETTLING_SWEEPS = 200
+_ANCHORS = 100
 
 
 def _has_energy(rbm: "BaseRBM") -> bool:
@@ -141,14 +145,20 @@ class BaseRBM(RBMTraining):
         n_samples = check_count(n_samples, "n_samples")
         model, seed = self._model(), self._fresh_seed(random_state)
         if model.has_energy:
-            draws = annealed_states(model, n_samples, seed)["chain0"].astype(np.float64)
+            draws = annealed_states(model, n_samples, seed)["chain0"]
+            if "base1" in model.state:
+                # The training chains know of modes that annealing may have missed.
+                down, (up,) = _pass_to(model, 0), _pass_to(model, 1)
+                layers = (*down, replace(up, unit=Linear()))
+                anchors = propagate(layers, model.state, Rows(self.h_samples_[:_ANCHORS]))[0]
+                draws = after_jumps(model, draws, anchors, seed + 1)
         else:
             hidden = self.h_samples_
             chosen = np.resize(np.random.default_rng(seed).permutation(len(hidden)), n_samples)
             starts = propagate(_pass_to(model, 0), model.state, Rows(hidden, chosen))[0]
             draws = np.empty(starts.shape)
             run_chains(model, Rows(starts), _SETTLING_SWEEPS, seed, draws)
-        return self._scaling().to_user(draws)
+        return self._scaling().to_user(draws.astype(np.float64))
 
     @property
     def h_samples_(self) -> np.ndarray:

@@ -138,39 +138,35 @@ class RBMTraining(TrainedEstimator):
 
     def _fit_and_report(self, X: Any, y: Any, streaming: bool) -> Self:
         rows = check_rows(self, X, reset=not hasattr(self, "n_features_in_"))
-        n_epochs = 1 if streaming else self._n_epochs(len(rows))
+        n_epochs = 1 if streaming else self._n_epochs(rows)
         with Monitor(self, X, y, n_epochs, staged=False) as monitor:
             self._fit_rows(rows, rows.moments(), lambda *a: monitor.stage("fit", *a), streaming)
         return self
 
     def _batch_size(self, n_rows: int) -> int:
-        # A rate chosen for scikit-learn's class goes with its batches of 10.
-        return auto(self.batch_size, int(np.clip(n_rows // 20, 20, 100)) if self._adam() else 10)
+        return auto(self.batch_size, int(np.clip(n_rows // 20, 20, 100)))
 
-    def _n_epochs(self, n_rows: int) -> int:
-        steps = -(-n_rows // self._batch_size(n_rows))
-        return auto(self.n_iter, int(np.clip(-(-T.get("steps", 3000) // steps), 10, 300)))
-
-    def _adam(self) -> bool:
-        return self.solver == "adam" or (self.solver == "auto" and self.learning_rate == "auto")
+    def _n_epochs(self, rows: Rows) -> int:
+        steps = -(-len(rows) // self._batch_size(len(rows)))
+        wanted = min(T.get("steps", 3000), int(2e9) // (rows.width * self.n_components))
+        return auto(self.n_iter, int(np.clip(-(-wanted // steps), 10, 300)))
 
     def _schedule(self, stack: Stack, batch: int, streaming: bool) -> Schedule:
         n_visible, n_hidden = (layer.size for layer in stack)
         binary = all(layer.unit == Bernoulli() for layer in stack)
-        if self._adam():
+        if self.solver != "sgd":
             optimiser = Optimiser(self.momentum, T.get("b2", 0.999))
             # Every weight moves by about the rate, so a field moves more in a wider layer.
             rate = T.get("rate", 0.25) * (batch / 100) ** 0.25 / (n_visible * n_hidden) ** 0.25
             rate = min(rate, 0.05) * (1 if binary else T.get("real", 0.3))
         else:
             optimiser = Optimiser(self.momentum)
-            rate = 0.1 if binary else 0.1 / max(n_visible, n_hidden) ** 0.5
+            rate = T.get("sgd", 0.3) if binary else 0.1 / max(n_visible, n_hidden) ** 0.5
         kind = "stream" if streaming and self.schedule != "constant" else self.schedule
-        return Schedule(auto(self.learning_rate, rate), optimiser, kind)
-
-    def _weight_decay(self, stack: Stack, n_rows: float) -> float:
-        # A normal prior on the weights, which counts for less as the rows grow in number.
-        return auto(self.weight_decay, T.get("wd", 2.0) / n_rows)
+        if self.learning_rate != "auto":
+            # With no solver named, a number is on the scale of scikit-learn's default of 0.1.
+            rate = self.learning_rate * (rate / 0.1 if self.solver == "auto" else 1)
+        return Schedule(rate, optimiser, kind, nominal_rate=auto(self.learning_rate, None))
 
     def _fit_rows(
         self, rows: Rows, moments: Moments, stage: Stage | None = None, streaming: bool = False
@@ -188,15 +184,15 @@ class RBMTraining(TrainedEstimator):
         rows = rows.scaled(self._scaling())
 
         plan, schedule = self._plan(stack, len(rows), moments, streaming)
-        n_epochs = 1 if streaming else self._n_epochs(len(rows))
+        n_epochs = 1 if streaming else self._n_epochs(rows)
         self.loss_curve_: list[float] = getattr(self, "loss_curve_", [])
-        last_quarter = n_epochs // 4 if self._may_temper(stack) else 0
+        spare = n_epochs // 4 if self._may_temper(stack) and not plan.soft else 0
         with stage(n_epochs, self._attributes) if stage else nullcontext(Watcher()) as watcher:
-            if self._train(rows, plan, schedule, n_epochs, progress, watcher, last_quarter):
+            if self._train(rows, plan, schedule, n_epochs, progress, watcher, spare):
                 if self.schedule != "constant":
-                    schedule = replace(schedule, rate=schedule.rate * T.get("ptrate", 0.25))
+                    schedule = replace(schedule, rate=schedule.rate * 0.15)
                 plan = replace(plan, algorithm="pt")
-                self._train(rows, plan, schedule, last_quarter, progress, watcher)
+                self._train(rows, plan, schedule, spare, progress, watcher)
 
     def _may_temper(self, stack: Stack) -> bool:
         model = Model(stack, {})
@@ -212,18 +208,39 @@ class RBMTraining(TrainedEstimator):
         size = self._batch_size(expected)
         batch = even_batch(n_rows, size)
         schedule = self._schedule(stack, batch, streaming)
+        # A stream's chains grow in number with its chunks, and none is dropped.
+        n_chains = len(self._training.get("state", {}).get("chain1", ())) if streaming else 0
+        n_chains = min(size, max(n_rows, n_chains, 16))
+        contrast = self._contrast(stack)
         plan = Contrast(
             batch,
-            batch if self.algorithm == "cd" else min(size, max(n_rows, 100)),
+            batch if self.algorithm == "cd" else n_chains,
             schedule.optimiser,
             "pcd" if self.algorithm == "auto" else self.algorithm,
             self.n_gibbs_steps,
             self.centering,
-            self._weight_decay(stack, expected),
+            auto(
+                self.weight_decay,
+                T.get("wd", 2.0) / expected * min(1, float(f"{contrast:.0e}")) ** 2,
+            ),
             self.sparsity_target,
             missing=bool(moments.known.min() < n_rows),
+            soft=contrast < T.get("soft", 0.4),
         )
         return plan, schedule
+
+    def _contrast(self, stack: Stack) -> float:
+        """The data's variance as a share of what bits with the same means would have.
+
+        Against binary chains, data of low contrast is best fitted with no weights at all.
+        """
+        seen, scaling = Moments(*self._training["moments"]), self._scaling()
+        if stack[0].unit != Bernoulli() or not seen.deviation.any():
+            return 1.0
+        varies = seen.deviation > 0
+        mean = scaling.to_model(seen.mean)[varies]
+        variance = (seen.deviation * (1 if scaling.gain is None else scaling.gain))[varies] ** 2
+        return float(variance.sum() / max((mean * (1 - mean)).sum(), variance.sum()))
 
     def _train(
         self,
@@ -246,7 +263,7 @@ class RBMTraining(TrainedEstimator):
 
             def reconstruction_error() -> float:
                 step.write("error", None)
-                run_pass(step, "probe", Examples({"X": probe}), PROBE_ROWS)
+                run_pass(step, "probe", Examples({"X": probe}), min(PROBE_ROWS, plan.batch))
                 errors = step.read("error")[0]
                 curve.append(float(np.mean(errors * scale**2)))
                 return float(errors.mean())
@@ -298,7 +315,9 @@ class RBMTraining(TrainedEstimator):
         else:
             weights = random_weights(seed, visible.size, hidden.size, T.get("init", 0.01))
             # Hidden units start mostly off: that learns as well, and products skip the zeros.
-            level = self.sparsity_target or T.get("level", 0.05)
+            level = self.sparsity_target or float(
+                np.clip(T.get("level", 8) / hidden.size, 0.05, 0.5)
+            )
             bias = np.full(hidden.size, hidden.unit.field_for(np.array(level)))
             centre = np.full(hidden.size, level)
             state = data | {
@@ -322,17 +341,22 @@ class RBMTraining(TrainedEstimator):
         if not hasattr(self, "_training"):  # parameters that a user assigned
             return {"base": np.zeros(width), "centre0": np.zeros(width)}
         seen, scaling = Moments(*self._training["moments"]), self._scaling()
-        unit = self._stack(width, 1)[0].unit
+        visible, hidden = self._stack(width, 1)
+        unit = visible.unit
         known = seen.known > 0
         neutral = unit.mean(np.zeros(width))
         mean = np.where(known, scaling.to_model(seen.mean), neutral)
         low, high = (np.where(known, scaling.to_model(x), neutral) for x in (seen.low, seen.high))
-        return {
+        state = {
             "centre0": mean,
             "base": unit.field_for((mean * seen.known + neutral) / (seen.known + 1)),
             "low0": np.minimum(low - 1, -5),
             "high0": np.maximum(high + 1, 5),
         }
+        centre = self._training.get("state", {}).get("centre1")
+        if centre is not None and centre.size == len(self.components_):
+            state["base1"] = hidden.unit.field_for(centre.ravel())
+        return state
 
     def _attributes(self, state: State) -> dict[str, Any]:
         return {

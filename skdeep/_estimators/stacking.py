@@ -13,6 +13,8 @@ from .rbm import BaseRBM
 
 # Features of up to this many numbers are computed once; more are computed block by block.
 _KEPT_FEATURES = 2**23
+# With fewer rows, as in a stream's small first chunk, there is nothing to pre-train on.
+FEWEST_ROWS = 8
 
 
 def features(layers: tuple[Dense, ...], state: State, rows: Rows) -> Rows:

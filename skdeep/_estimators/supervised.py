@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_consistent_length
 
 from .._engine.rows import Rows, joined
-from .._engine.scaling import IDENTITY, Scaling
+from .._engine.scaling import IDENTITY, Moments, Scaling
 from .._rules.backprop import Backprop
 from .._rules.epochs import Examples
 from .._rules.forward import Dense
@@ -158,33 +158,43 @@ class SupervisedNetwork(NetworkEstimator):
         )
 
     def _recipe(self, n_rows: int, batch: int) -> Recipe:
-        sizes = self._hidden["sizes"]
-        rate = T.get("rate", 0.04) * min(1, batch / 32) ** 0.5 / max(*sizes, 64) ** 0.5
+        sizes, seen = self._hidden["sizes"], Moments(*self._training["moments"])
+        # A sigmoid's slope is a quarter of a rectifier's, so its weights must grow further.
+        reach = T.get("reach", 4.0) if self._hidden["units"] == "bernoulli" else 1.0
+        rate = T.get("rate", 0.04) * reach * min(1, batch / 32) ** 0.5 / max(*sizes, 64) ** 0.5
         rate = auto(self.learning_rate, rate)
         # Unlabelled rows count too: decay would otherwise wipe out what they taught.
-        n_seen = max(n_rows, self._training["moments"][0].max())
-        schedule = adam(rate, rate * auto(self.weight_decay, min(T.get("wd", 500) / n_seen, 5)))
+        n_seen = max(n_rows, seen.known.max())
+        decay = min(T.get("wd", 400) / n_seen, n_seen / 30) / reach ** T.get("dp", 3)
+        schedule = adam(rate, rate * auto(self.weight_decay, decay))
+
         # Noise biases a regression toward the mean, and a narrow layer has no units to spare.
-        strength = 0.25 if self._output_unit() == Linear() else 1.0
+        strength = (0.25 if self._output_unit() == Linear() else 1.0) / reach
         dropout = np.interp(min(sizes), [8, 64, 128, 500], [0, 0.15, 0.15, T.get("drop", 0.3)])
-        intensities = self.visible_units_ == "bernoulli"
-        noise = (
-            np.interp(self.n_features_in_, [16, 64, 500], [0, 0.1, T.get("noise", 0.3)])
-            if intensities
-            else 0.1
-        )
+        noise = np.interp(self.n_features_in_, [64, 500], [T.get("n0", 0.1), T.get("noise", 0.3)])
         noise = auto(self.input_noise, strength * float(noise))
+        # Noise added to data that is nearly all zeros would drown it, so entries are dropped.
+        scaling = self._scaling()
+        mostly_zero = self.visible_units_ == "bernoulli" and scaling.to_model(
+            seen.mean
+        ).mean() < T.get("mz", 0.05)
         plan = Backprop(
             batch,
             schedule.optimiser,
             dropout=auto(self.dropout, strength * float(dropout)),
-            input_dropout=noise if intensities else 0.0,
-            input_noise=0.0 if intensities else noise,
+            input_dropout=noise if mostly_zero else 0.0,
+            input_noise=0.0 if mostly_zero else noise,
         )
-        n_epochs = auto(
-            self.max_iter, int(np.clip(-(-2000 // -(-n_rows // batch)), T.get("minep", 60), 200))
+        n_epochs = int(
+            np.clip(
+                -(-T.get("steps", 2000) * reach // -(-n_rows // batch)),
+                T.get("minep", 60),
+                200 * reach,
+            )
         )
-        return Recipe(plan, schedule, n_epochs, auto(self.early_stopping, True))
+        return Recipe(
+            plan, schedule, auto(self.max_iter, n_epochs), auto(self.early_stopping, True)
+        )
 
     def _output_bias(self, examples: Examples) -> np.ndarray:
         targets = examples.rows["y"].spread_sample(min(4096, examples.rows["y"].dense_block_rows))

@@ -14,7 +14,7 @@ from .._engine.rows import Rows
 from .chains import load_conditions, row_keys
 from .forward import chunk_rows
 from .sampler import Sampler
-from .stack import Model, Network, Stack
+from .stack import Model, Network, Stack, base_name
 
 # Log-weights gather in float32 for this many steps, and then move to float64.
 _STEPS_BETWEEN_SUMS = 50
@@ -66,7 +66,10 @@ def base_log_partition(model: Model, observed: np.ndarray | None = None) -> np.n
     visible = unit.log_normaliser(base)
     if observed is not None:
         visible = np.where(np.isnan(observed), visible, observed * base - unit.own_energy(observed))
-    hidden = sum(layer.unit.log_normaliser(np.zeros(layer.size)).sum() for layer in model.stack[1:])
+    hidden = sum(
+        layer.unit.log_normaliser(np.zeros(layer.size) + model.state.get(base_name(i), 0)).sum()
+        for i, layer in enumerate(model.stack[1:], start=1)
+    )
     return visible.sum(axis=-1) + hidden
 
 
@@ -135,7 +138,7 @@ def annealed_states(model: Model, n_samples: int, seed: int) -> dict[str, np.nda
                     for name in names:
                         chains.write(name, chains.read(name)[chosen])
                     log_weights[:] = 0
-            anneal(chains, np.ones(100, np.float32))  # lets the copies part
+            anneal(chains, np.ones(50, np.float32))  # lets the copies part
             populations.append([chains.read(name) for name in names])
     return {
         name: np.concatenate(parts)[:n_samples]

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from .._engine.expressions import Buffer, Expression, column_sum, isnan, maximum, minimum, where
 from .._engine.recording import Optimiser, Recording
+from .jumps import jump
 from .sampler import Sampler
 from .stack import Network, Stack
-from .tempering import tempered_sweep
+from .tempering import RUNGS, T, tempered_sweep
 
 # Sweeps that fill in a batch's unknown entries before it is learnt.
 _FILLING_SWEEPS = 3
@@ -25,6 +26,8 @@ class Contrast:
     weight_decay: float = 0.0
     sparsity_target: float | None = None
     missing: bool = False
+    # The chains keep the visible means, not draws.
+    soft: bool = False
 
 
 class Phases:
@@ -53,8 +56,6 @@ class Phases:
         for i in net.layers:
             states = self.both[i][: self.rows]
             bias_gradient = sign.T @ states if i == 0 else self._learn_weights(i, sign, rate)
-            if i > 0 and plan.sparsity_target is not None:
-                bias_gradient += self.share.T @ self.data[i] - plan.sparsity_target
             r.descend(f"centred_bias{i}", bias_gradient, plan.optimiser, rate)
             if net.stack[i].unit.shape_range:
                 self._learn_shape(i, sign, rate)
@@ -70,6 +71,11 @@ class Phases:
         net, r, rows = self.net, self.net.r, self.rows
         below, signed = self.both[i - 1], Buffer(*self.both[i].shape)
         r.assign(signed[:rows], (self.both[i][:rows] - (net.centre[i] or 0)) * sign)
+        if (target := self.plan.sparsity_target) is not None:
+            # The gradient of (mean activation - target)^2 / (2 target) in each data row's field.
+            excess = (self.share.T @ self.data[i] - target) * (T.get("sp", 3) / target)
+            slope = net.stack[i].unit.derivative(self.data[i]) * self.share
+            r.assign(signed[: self.plan.batch], excess * slope + signed[: self.plan.batch])
         total = r.let(column_sum(signed[:rows]))
         if self.plan.centred:
             r.assign(signed[rows:], -total)
@@ -98,7 +104,7 @@ def contrastive_divergence(r: Recording, stack: Stack, plan: Contrast) -> None:
     if plan.missing:
         fill_unknown(net, phases.data)
     contrast_rbm(phases)
-    reconstruction_probe(net)
+    reconstruction_probe(net, min(PROBE_ROWS, plan.batch))
 
 
 def contrast_rbm(phases: Phases) -> None:
@@ -109,6 +115,10 @@ def contrast_rbm(phases: Phases) -> None:
     r.assign(h_data, net.mean(1, field))
 
     if plan.algorithm == "pt":
+        # The rows are shuffled, so each cold chain can take the row beside it as a random anchor.
+        anchors = field[: plan.n_chains]
+        cold = r.state("chain1", RUNGS * plan.n_chains, h_model.shape[1])[: anchors.shape[0]]
+        jump(net, cold, anchors, anchors)
         for _ in range(plan.n_gibbs_steps):
             v, field = tempered_sweep(net, plan.n_chains)
         r.assign(v_model, v)
@@ -118,7 +128,8 @@ def contrast_rbm(phases: Phases) -> None:
             chains.draw(1, field)
         field = Buffer(*h_model.shape)
         for _ in range(plan.n_gibbs_steps):
-            chains.draw(0, net.field(0, chains.states))
+            down = net.field(0, chains.states)
+            r.assign(v_model, net.mean(0, down) if plan.soft else net.sample(0, down))
             chains.draw(1, r.assign(field, net.field(1, chains.states)))
     r.assign(h_model, net.mean(1, field))
     phases.learn()
@@ -133,12 +144,12 @@ def fill_unknown(net: Network, states: list[Buffer]) -> None:
         sampler.sweep()
 
 
-def reconstruction_probe(net: Network) -> None:
+def reconstruction_probe(net: Network, rows: int = PROBE_ROWS) -> None:
     """The section "probe": each column's squared error after a pass up one layer and back."""
     r, size = net.r, net.stack[0].size
     r.section("probe")
-    x = r.load("X", Buffer(PROBE_ROWS, size))
+    x = r.load("X", Buffer(rows, size))
     h = net.mean(1, net.field(1, [where(isnan(x), net.row("centre", 0), x)]))
     error = where(isnan(x), 0.0, net.mean(0, net.field(0, [None, h])) - x)
     total = r.state("error", 1, size)
-    r.assign(total, r.load("share", Buffer(PROBE_ROWS, 1)).T @ (error * error) + total)
+    r.assign(total, r.load("share", Buffer(rows, 1)).T @ (error * error) + total)

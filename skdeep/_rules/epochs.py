@@ -44,6 +44,8 @@ class Schedule:
     kind: str = "linear"
     # Weights shrink by this share at each step of full pace, whatever the gradient.
     shrinkage: float = 0.0
+    # The rate as the user gave it, if that is on another scale.
+    nominal_rate: float | None = None
 
     def tables(self, first: int, steps: np.ndarray, total: int) -> dict[str, np.ndarray]:
         """For `steps` of a run of `total`, which began after `first` steps of earlier runs."""
@@ -82,11 +84,9 @@ class Watcher:
         return False
 
 
-class DivergenceError(ValueError):
-    def __init__(self, rate: float):
-        super().__init__(
-            f"Training diverged at a learning rate of {rate:g}. Use a lower learning_rate."
-        )
+def diverged(schedule: Schedule) -> ValueError:
+    rate = schedule.nominal_rate or schedule.rate
+    return ValueError(f"Training diverged at a learning rate of {rate:g}. Lower learning_rate.")
 
 
 def even_batch(n_rows: int, batch_size: int) -> int:
@@ -161,7 +161,7 @@ def run_epochs(
         progress.steps += run_pass(executor, "step", examples, batch, order, tables)
         losses.append(measure())
         if not losses[-1] < worst_loss:
-            raise DivergenceError(schedule.rate)
+            raise diverged(schedule)
         if should_stop() | watcher.epoch_ends(losses[-1], snapshot):
             break
     return losses
@@ -170,7 +170,7 @@ def run_epochs(
 def finite_state(executor: Executor, schedule: Schedule) -> dict[str, np.ndarray]:
     state = executor.state()
     if not all(np.isfinite(values).all() for values in state.values()):
-        raise DivergenceError(schedule.rate)
+        raise diverged(schedule)
     return state
 
 

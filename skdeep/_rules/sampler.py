@@ -1,13 +1,14 @@
 """The one Gibbs sampler: free or clamped, at any temperature, for a stack of any depth.
 
 At inverse temperature beta, the energy is beta times the model's plus 1 - beta times the base
-model's. The base model has no weights, shapes of 1, and `base` as its only bias.
+model's. The base model has no weights and shapes of 1. Its biases give each unit about the
+mean that it has in the model, so that the path between the two stays near the data.
 """
 
 from collections.abc import Iterator
 
 from .._engine.expressions import Buffer, Expression, Value, isnan, row_sum, where
-from .stack import Network
+from .stack import Network, base_name
 
 
 class Sampler:
@@ -70,5 +71,5 @@ class Sampler:
                 total += row_sum(gain) * (after - before)
         return total
 
-    def _base(self, i: int) -> Value:
-        return self.r.state("base", 1, self.net.stack[0].size) if i == 0 else 0
+    def _base(self, i: int) -> Buffer:
+        return self.r.state(base_name(i), 1, self.net.stack[i].size)

@@ -24,12 +24,16 @@ class Layer:
 Stack = tuple[Layer, ...]
 
 
+def base_name(i: int) -> str:
+    return f"base{i or ''}"
+
+
 @dataclass
 class Model:
     """A stack and its parameters, by the names that `Network` reads.
 
     `weights{i}` joins layer i (rows) to layer i + 1. Layer i has `bias{i}`, and `log_shape{i}` if
-    its unit has a shape. `base` is the visible bias of the model from which annealing starts.
+    its unit has a shape. `base_name(i)` is its bias where annealing starts, 0 if absent.
     """
 
     stack: Stack

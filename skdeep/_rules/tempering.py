@@ -29,6 +29,8 @@ def tempered_sweep(net: Network, n_chains: int) -> tuple[Buffer, Buffer]:
     r, rows, half = net.r, RUNGS * n_chains, RUNGS * n_chains // 2
     chains = Sampler.of_chains(net, rows)
     beta = r.state("beta", rows, 1)
+    if net.centre[1] is not None:
+        r.assign(net.row("base", 1), net.stack[1].unit.field_for(net.centre[1]))
     chains.draw(0, net.field(0, chains.states), beta)
     fields = chains.odd_fields()
     pairs = [

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-
 from .._engine.expressions import Value
 
 Draw = Callable[[str], Value]  # gives "uniform" or "normal" noise
@@ -47,6 +45,6 @@ class Unit:
         """The loss of an output unit. Its gradient in the field must be mean - target."""
         raise NotImplementedError
 
-    def field_for(self, mean: np.ndarray) -> np.ndarray:
+    def field_for(self, mean: Value) -> Value:
         """The field at which the unit has this mean."""
         return mean

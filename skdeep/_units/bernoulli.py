@@ -1,6 +1,4 @@
-import numpy as np
-
-from .._engine.expressions import Value, less, sigmoid, softplus
+from .._engine.expressions import Value, less, log, maximum, sigmoid, softplus
 from .base import Draw, Unit
 
 
@@ -22,6 +20,5 @@ class Bernoulli(Unit):
     def loss(self, field: Value, mean: Value, target: Value) -> Value:
         return softplus(field) - target * field
 
-    def field_for(self, mean: np.ndarray) -> np.ndarray:
-        mean = np.clip(mean, 1e-5, 1 - 1e-5)
-        return np.log(mean / (1 - mean))
+    def field_for(self, mean: Value) -> Value:
+        return log(maximum(mean, 1e-5) / maximum(1 - mean, 1e-5))
