@@ -1,0 +1,103 @@
+"""Partition functions and samples against enumeration."""
+
+import numpy as np
+import pytest
+from enumeration import TinyRBM, bit_rows, frequencies
+from scipy import stats
+from scipy.special import logsumexp, softmax
+
+from skdeep._engine.rows import Rows
+from skdeep._rules.annealing import annealed_log_partition, annealed_states
+from skdeep._rules.chains import run_chains
+from skdeep._rules.exact import enumerable_layer, exact_log_partition
+from skdeep._rules.stack import Layer, Model
+from skdeep._units import Bernoulli
+
+both_kinds = pytest.mark.parametrize("gaussian", [False, True], ids=["binary", "gaussian"])
+
+
+def assert_frequencies(bits, probabilities):
+    """By a chi-squared test, with the rare states pooled."""
+    counts, expected = frequencies(bits) * len(bits), probabilities * len(bits)
+    rare = expected < max(5, expected.min() * 1.001)
+    pooled = (np.r_[x[~rare], x[rare].sum()] for x in (counts, expected))
+    assert stats.chisquare(*pooled).pvalue > 1e-4
+
+
+def test_the_oracle_sums_over_every_joint_state():
+    rbm, v, h = TinyRBM.random(5, 3), bit_rows(5), bit_rows(3)
+    joint = v @ rbm.weights @ h.T + (v @ rbm.visible)[:, None] + h @ rbm.hidden
+    assert rbm.log_partition() == pytest.approx(logsumexp(joint))
+    assert rbm.log_marginals(v) == pytest.approx(logsumexp(joint, axis=1))
+
+
+def test_the_oracle_gives_a_gaussian_density_that_integrates_to_one():
+    grid = np.linspace(-15, 15, 3001)
+    density = np.exp(TinyRBM.random(1, 3, gaussian=True).log_likelihoods(grid[:, None]))
+    assert density.sum() * 0.01 == pytest.approx(1)
+
+
+@both_kinds
+@pytest.mark.parametrize("shape", [(4, 7), (12, 8), (200, 9)])
+def test_the_exact_partition_function(gaussian, shape):
+    rbm = TinyRBM.random(*shape, gaussian, deviation=0.5)
+    model = rbm.model()
+    log_z = exact_log_partition(model, enumerable_layer(model))
+    assert log_z == pytest.approx(rbm.log_partition(), rel=1e-6)
+
+
+@both_kinds
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("n_temperatures", [3, 5, 53])
+def test_annealing_is_unbiased_however_few_the_temperatures(gaussian, reverse, n_temperatures):
+    rbm, n_chains = TinyRBM.random(12, 8, gaussian, deviation=0.4), 400_000 // (n_temperatures + 3)
+    if gaussian:  # weights have a finite variance only while the precisions are near the base's
+        rbm.precision = np.linspace(0.8, 1.3, 12)
+    starts = {"chain0": rbm.sample(n_chains)} if reverse else None
+    log_z, error = annealed_log_partition(rbm.model(), n_chains, n_temperatures, 1, starts)
+    assert 0 < error < 0.03
+    assert abs(log_z - rbm.log_partition()) < 4 * error
+
+
+def test_the_standard_error_is_the_spread_between_runs():
+    model = TinyRBM.random(12, 8).model()
+    log_z, errors = np.transpose([annealed_log_partition(model, 100, 30, s) for s in range(100)])
+    assert errors.mean() == pytest.approx(log_z.std(), rel=0.25)
+
+
+def test_annealing_a_stack_of_three_layers():
+    # Both outer layers hear only the middle one, so together they are an RBM's visible layer.
+    rbm = TinyRBM.random(9, 5)
+    state = {"weights0": rbm.weights[:6], "weights1": rbm.weights[6:].T, "base": np.ones(6)}
+    state |= {"bias0": rbm.visible[:6], "bias1": rbm.hidden, "bias2": rbm.visible[6:]}
+    model = Model(tuple(Layer(Bernoulli(), size) for size in (6, 5, 3)), state)
+    log_z, error = annealed_log_partition(model, 20_000, 10, 0)
+    assert abs(log_z - rbm.log_partition()) < 4 * error < 0.05
+
+
+@both_kinds
+def test_annealed_samples_have_the_exact_frequencies(gaussian):
+    rbm = TinyRBM.random(5, 3, gaussian, deviation=1.5)
+    states = annealed_states(rbm.model(), 4000, seed=0)
+    assert_frequencies(states["chain1"], rbm.hidden_probabilities())
+    if gaussian:
+        for ours, exact in zip(states["chain0"].T, rbm.sample(20_000).T, strict=True):
+            assert stats.ks_2samp(ours, exact).pvalue > 1e-4
+    else:
+        assert_frequencies(states["chain0"], softmax(rbm.log_marginals(bit_rows(5))))
+
+
+def test_gibbs_chains_reach_the_exact_frequencies():
+    rbm, out = TinyRBM.random(5, 3), np.empty((30_000, 5))
+    run_chains(rbm.model(), Rows(np.zeros(out.shape)), 30, 0, out)
+    assert_frequencies(out, softmax(rbm.log_marginals(bit_rows(5))))
+
+
+def test_gaussian_draws_have_their_variance():
+    precision, mean = np.array([0.25, 1, 100]), np.array([-2, 0, 3])
+    # Hidden biases this large fix the hidden units at (1, 0).
+    rbm = TinyRBM(np.ones((3, 2)), mean * precision - 1, np.array([99.0, -99]), precision)
+    out = np.empty((100_000, 3))
+    run_chains(rbm.model(), Rows(np.zeros(out.shape)), 1, 0, out)
+    assert out.mean(axis=0) == pytest.approx(mean, abs=0.02)
+    assert out.var(axis=0) == pytest.approx(1 / precision, rel=0.015)

@@ -1,0 +1,114 @@
+"""The mean sampled gradient against finite differences of the exact log-likelihood."""
+
+import numpy as np
+import pytest
+from enumeration import TinyRBM, bit_rows, finite_differences, with_gaps
+from harness import INSTRUCTION_SETS, executor
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+from skdeep._engine.feeds import Feed, column
+from skdeep._engine.recording import Optimiser
+from skdeep._rules import tempering
+from skdeep._rules.contrast import Contrast, contrastive_divergence
+
+# At a rate of 0 nothing moves, and a long memory makes the velocity the mean gradient.
+AVERAGING = Optimiser(momentum=1 - 2**-15)
+N_STEPS = 3000
+CENTRES = {"centre0": np.linspace(0.1, 0.8, 6), "centre1": np.linspace(0.7, 0.2, 4)}
+
+
+def mean_gradient(rbm, X, shares, n_chains=70, **settings):
+    plan, model = Contrast(len(X), n_chains, AVERAGING, **settings), rbm.model()
+    state = model.state | CENTRES | tempering.ladder(n_chains)
+    running = executor(INSTRUCTION_SETS[0], contrastive_divergence, model.stack, plan, state=state)
+    order = np.tile(np.arange(len(X)), N_STEPS)
+    feeds = {"X": Feed(X, order), "share": Feed(shares[:, None], order)}
+    feeds |= {"rate": column(np.zeros(1)), "pace": column(np.zeros(1))}
+    running.run("begin")
+    running.run("step", N_STEPS, feeds)
+    running.run("end")
+    for name, values in model.state.items():
+        if name != "base":
+            assert_allclose(running.read(name).squeeze(), values, atol=1e-6)
+    return {
+        name.removesuffix(".velocity"): values.squeeze() / (1 - AVERAGING.momentum**N_STEPS)
+        for name, values in running.state().items()
+        if name.endswith(".velocity")
+    }
+
+
+def exact_gradient(rbm, X, shares, centred=True, decay=0.0):
+    below, above = (centre * centred for centre in CENTRES.values())
+
+    def loss(p):
+        weights, precision = p["weights0"], np.exp(p["log_shape0"]) if "log_shape0" in p else None
+        biases = p["centred_bias0"] - weights @ above, p["centred_bias1"] - below @ weights
+        fit = shares @ TinyRBM(weights, *biases, precision).log_likelihoods(X)
+        return decay / 2 * (weights**2).sum() - fit
+
+    parameters = {
+        "weights0": rbm.weights,
+        "centred_bias0": rbm.visible + rbm.weights @ above,
+        "centred_bias1": rbm.hidden + below @ rbm.weights,
+    }
+    if rbm.precision is not None:
+        parameters["log_shape0"] = np.log(rbm.precision)
+    return finite_differences(loss, parameters)
+
+
+def problem(gaussian=False, n_rows=13):
+    """A 6 x 4 RBM, rows from another one, and unequal shares."""
+    shares = np.linspace(0, 2 / n_rows, n_rows)
+    X = TinyRBM.random(6, 4, gaussian, seed=1).sample(n_rows)
+    return TinyRBM.random(6, 4, gaussian), X, shares
+
+
+def assert_gradients(sampled, exact, atol):
+    assert sampled.keys() == exact.keys()
+    for name, values in exact.items():
+        assert np.abs(values).max() > 5 * atol
+        assert_allclose(sampled[name], values, atol=atol, err_msg=name)
+
+
+@pytest.mark.parametrize("algorithm", ["pcd", "pt"])
+@pytest.mark.parametrize("centred", [True, False])
+@pytest.mark.parametrize("gaussian", [False, True])
+def test_the_mean_gradient_is_the_exact_one(algorithm, centred, gaussian):
+    case = problem(gaussian)
+    sampled = mean_gradient(*case, algorithm=algorithm, centred=centred)
+    assert_gradients(sampled, exact_gradient(*case, centred), 0.01 if gaussian else 0.005)
+
+
+def test_long_contrastive_divergence_nears_the_exact_gradient():
+    case = problem(n_rows=40)
+    sampled = mean_gradient(*case, n_chains=40, algorithm="cd", n_gibbs_steps=15)
+    assert_gradients(sampled, exact_gradient(*case), 0.007)
+
+
+def test_one_step_of_contrastive_divergence_has_its_exact_expectation():
+    rbm, X, shares = problem(n_rows=40)
+
+    def transitions(fields, states):
+        return np.exp(fields @ states.T - np.logaddexp(0, fields).sum(axis=1, keepdims=True))
+
+    v, h = bit_rows(6), bit_rows(4)
+    up = transitions(X @ rbm.weights + rbm.hidden, h)
+    reached = shares @ up @ transitions(h @ rbm.weights.T + rbm.visible, v)
+    rows, signs = np.vstack([v, X]), np.r_[reached, -shares]
+    expected = (rows.T * signs) @ expit(rows @ rbm.weights + rbm.hidden)
+    sampled = mean_gradient(rbm, X, shares, n_chains=40, algorithm="cd", centred=False)
+    assert_allclose(sampled["weights0"], expected, atol=0.005)
+
+
+def test_unknown_entries_are_summed_out_of_the_gradient():
+    rbm, X, shares = problem(n_rows=40)
+    case = rbm, with_gaps(X), shares
+    assert_gradients(mean_gradient(*case, missing=True), exact_gradient(*case), 0.008)
+
+
+def test_weight_decay_and_sparsity_add_their_terms():
+    rbm, X, shares = case = problem()
+    expected = exact_gradient(*case, decay=0.2)
+    expected["centred_bias1"] += shares @ expit(X @ rbm.weights + rbm.hidden) - 0.1
+    assert_gradients(mean_gradient(*case, weight_decay=0.2, sparsity_target=0.1), expected, 0.005)
