@@ -1,0 +1,66 @@
+"""One behavioural suite for every device. The CUDA cases run where torch finds a GPU."""
+
+import pickle
+
+import numpy as np
+import pytest
+from catalogue import assert_same, every_entry, feed, learnt, outputs, quality
+from enumeration import with_gaps
+from scipy import sparse
+
+torch = pytest.importorskip("torch")
+NO_GPU = not torch.cuda.is_available()
+CUDA = pytest.param("cuda", marks=pytest.mark.skipif(NO_GPU, reason="torch finds no GPU"))
+on_every_device = pytest.mark.parametrize("device", ["cpu", "torch-cpu", CUDA])
+every_portable = every_entry("device")
+
+
+@every_portable
+@on_every_device
+def test_it_learns(entry, device):
+    settings = entry.layers(16, 16) | entry.epochs(12)
+    model = entry.make(device=device, batch_size=20, learning_rate=0.03, **settings)
+    assert quality(entry, model.fit(*entry.data(200))) > 0.6
+
+
+@every_portable
+@on_every_device
+def test_a_seed_fixes_a_fit_and_a_stream_on_sparse_rows_with_gaps(entry, device):
+    X, y = entry.data(33)
+    X = sparse.csr_array(with_gaps(X, 0.1))
+
+    def trained(seed):
+        model = entry.make(device=device, random_state=seed, **entry.epochs(1)).fit(X, y)
+        return feed(model, X, y, slice(7)) if entry.has("partial_fit") else model
+
+    first = trained(0)
+    assert_same(learnt(first), learnt(trained(0)))
+    assert not np.allclose(first.transform(X[:2]), trained(1).transform(X[:2]))
+    assert b"torch." not in pickle.dumps(first)
+
+
+@every_portable
+@on_every_device
+def test_a_short_fit_follows_the_kernels(entry, device):
+    # Both executors draw the same noise, so they part only by rounding.
+    X = entry.data(3)[0]
+    ours, kernels = (entry.fitted(device=name) for name in (device, "cpu"))
+    assert np.abs(ours.transform(X) - kernels.transform(X)).mean() < 0.01
+    assert_same(outputs(ours, X), outputs(ours.set_params(device="cpu"), X), 1e-5)
+
+
+@every_entry("device", "gibbs")
+@on_every_device
+def test_chains_follow_the_kernels(entry, device):
+    model, X = entry.fitted(), entry.data(50)[0]
+    expected = model.gibbs(X, 10, random_state=0)
+    chains = model.set_params(device=device).gibbs(X, 10, random_state=0)
+    assert chains.dtype == expected.dtype
+    assert np.isclose(chains, expected, atol=0.02).mean() > 0.98
+
+
+@every_portable
+@pytest.mark.skipif(not NO_GPU, reason="there is a GPU")
+def test_no_gpu_gives_a_clear_error(entry):
+    with pytest.raises(RuntimeError, match="needs a GPU"):
+        entry.fitted(device="cuda")

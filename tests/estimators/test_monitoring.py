@@ -1,0 +1,114 @@
+"""Progress bars, scikit-learn's callbacks and Ctrl-C."""
+
+import signal
+import threading
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from catalogue import assert_same, every_entry, feed, learnt
+from sklearn.callback import ScoringMonitor
+
+every_reporting = every_entry("set_callbacks")
+
+
+class Recorder:
+    """A callback that keeps what it hears, and asks to stop after `stop_after` usable epochs."""
+
+    def __init__(self, stop_after=None):
+        self.stop_after, self.events, self.models = stop_after, [], []
+
+    def setup(self, estimator, context):
+        self.events.append("setup")
+
+    def teardown(self, estimator, context):
+        self.events.append("teardown")
+
+    def on_fit_task_begin(self, estimator, context):
+        self.events.append(f"begin {context.task_name}")
+
+    def on_fit_task_end(self, estimator, context, *, fitted_estimator=None):
+        self.events.append(f"end {context.task_name}")
+        if context.task_name == "epoch" and fitted_estimator is not None:
+            self.models.append(fitted_estimator)
+        return len(self.models) == self.stop_after
+
+
+@every_entry("verbose")
+def test_the_progress_bar_changes_no_weight(entry, capsys):
+    quiet = learnt(entry.fitted())
+    assert capsys.readouterr() == ("", "")
+    assert_same(learnt(entry.fitted(verbose=1)), quiet)
+    assert "3/3" in capsys.readouterr().err
+
+
+@every_reporting
+def test_callbacks_hear_of_every_epoch_and_change_no_weight(entry):
+    (X, y), recorder = entry.data(), Recorder()
+    model = entry.make().set_callbacks(recorder).fit(X, y)
+    assert_same(learnt(model), learnt(entry.fitted()))
+    assert recorder.events[:2] + recorder.events[-2:] == ["setup", "begin fit", "end fit", "teardown"]
+    n_epochs = 3 + sum(map(len, getattr(model, "pretrain_loss_curves_", [])))
+    assert recorder.events.count("begin epoch") == recorder.events.count("end epoch") == n_epochs
+    first, _, last = (snapshot.transform(X) for snapshot in recorder.models)
+    assert np.array_equal(last, model.transform(X)) and not np.array_equal(first, last)
+
+
+@every_reporting
+def test_a_callback_can_stop_a_fit(entry):
+    assert entry.make(**entry.epochs(9)).set_callbacks(Recorder(2)).fit(*entry.data()).n_iter_ == 2
+
+
+@every_entry("set_callbacks", "early_stopping")
+def test_a_callback_stops_a_fit_that_holds_out_rows(entry):
+    model = entry.make(max_iter=50, early_stopping=True).set_callbacks(Recorder(2))
+    assert model.fit(*entry.data()).n_iter_ == 2
+
+
+@every_entry("set_callbacks", "partial_fit")
+def test_callbacks_follow_a_stream(entry):
+    recorder = Recorder()
+    model = entry.make().set_callbacks(recorder)
+    for _ in range(2):
+        feed(model, *entry.data())
+    assert len(recorder.models) == recorder.events.count("teardown") == 2
+
+
+@every_reporting
+def test_scoring_monitor_logs_the_score(entry):
+    X, y = entry.data(12)
+    monitor = ScoringMonitor(scoring=lambda model, X, y=None: model.score(X, y))
+    model = entry.make().set_callbacks(monitor).fit(X, y)
+    scores = [row["score"] for row in monitor.get_logs().data if row.get("score") is not None]
+    assert len(scores) >= 3 and scores[-1] == pytest.approx(model.score(X, y))
+
+
+@contextmanager
+def interrupted():
+    """Sends Ctrl-C to a block of code that would otherwise run for days."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            timer.start()
+            yield
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, previous)
+
+
+@every_entry()
+def test_ctrl_c_stops_a_fit_and_leaves_the_last_model(entry):
+    model, expected = entry.fitted(), learnt(entry.fitted())
+    model.set_params(**entry.make(**entry.epochs(10**9)).get_params(deep=False))
+    with interrupted():
+        model.fit(*entry.data())
+    assert_same(learnt(model), expected)
+    assert_same(learnt(entry.fitted()), expected)
+
+
+@every_entry("gibbs")
+def test_ctrl_c_stops_a_chain_inside_the_kernel(entry):
+    model, X = entry.fitted(), entry.data()[0]
+    with interrupted():
+        model.gibbs(X, 10**12)
