@@ -47,8 +47,9 @@ class Entry:
         return hasattr(self.make(), name)
 
     def epochs(self, count):
-        """The setting for so many epochs of the last stage."""
-        return {"n_iter" if (self.inner or self).has("n_iter") else "max_iter": count}
+        """The settings for exactly so many epochs of the last stage."""
+        settings = {"n_iter": count, "max_iter": count, "early_stopping": False}
+        return {name: settings[name] for name in settings if (self.inner or self).has(name)}
 
     def layers(self, *sizes):
         """The setting for these hidden layers; an RBM takes the first."""

@@ -206,7 +206,7 @@ def test_a_model_too_large_for_memory(entry):
 def misshapen(value):
     """Replacements for a fitted attribute that have the wrong shape or type."""
     if isinstance(value, np.ndarray):
-        yield from (value[:-1], value[..., :1], np.concatenate([value] * 500), value[None], "text")
+        yield from (value[:-1], np.repeat(value, 2, -1), np.concatenate([value] * 500), value[None], "text")
     elif isinstance(value, list) and value and isinstance(value[0], np.ndarray):
         yield value[:-1]
         for i, part in enumerate(value):

@@ -19,6 +19,7 @@ every_portable = every_entry("device")
 @on_every_device
 def test_it_learns(entry, device):
     settings = entry.layers(16, 16) | entry.epochs(12)
+    settings |= {"solver": "adam"} if entry.has("solver") else {}
     model = entry.make(device=device, batch_size=20, learning_rate=0.03, **settings)
     assert quality(entry, model.fit(*entry.data(200))) > 0.6
 

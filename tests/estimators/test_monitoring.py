@@ -77,7 +77,8 @@ def test_callbacks_follow_a_stream(entry):
 @every_reporting
 def test_scoring_monitor_logs_the_score(entry):
     X, y = entry.data(12)
-    monitor = ScoringMonitor(scoring=lambda model, X, y=None: model.score(X, y))
+    y = np.zeros(len(X)) if y is None else y  # ScoringMonitor scores nothing without a y
+    monitor = ScoringMonitor(scoring={"score": lambda model, X, y: model.score(X, y)})
     model = entry.make().set_callbacks(monitor).fit(X, y)
     scores = [row["score"] for row in monitor.get_logs().data if row.get("score") is not None]
     assert len(scores) >= 3 and scores[-1] == pytest.approx(model.score(X, y))

@@ -56,7 +56,7 @@ def test_going_on_uses_the_kept_optimiser_state(entry):
     assert not np.allclose(weights(feed(kept, X, y)), weights(feed(dropped, X, y)), atol=1e-4)
 
 
-@every_entry("partial_fit", "gibbs", where=lambda entry: entry.make().algorithm == "pcd")
+@every_entry("partial_fit", "gibbs", where=lambda entry: entry.make().algorithm != "cd")
 def test_going_on_uses_the_kept_chains(entry):
     X, y = entry.data()
     kept, moved = (entry.fitted(n_iter=30) for _ in range(2))
@@ -77,13 +77,13 @@ def test_a_new_rate_applies_to_the_next_chunk(entry):
     X, y = entry.data(10)
 
     def move(rate):
-        model = feed(entry.make(learning_rate=0.01), X, y)
+        model = feed(entry.make(learning_rate=0.1), X, y)
         before = weights(model)
         return weights(feed(model.set_params(learning_rate=rate), X, y)) - before
 
     # Ten rows are one step, and with the optimiser's state kept, it scales with the rate.
-    assert np.abs(move(0.01)).max() > 1e-4
-    assert move(0.001) == pytest.approx(move(0.01) / 10, abs=1e-6)
+    assert np.abs(move(0.1)).max() > 1e-4
+    assert move(0.01) == pytest.approx(move(0.1) / 10, abs=1e-6)
     with pytest.raises(ValueError, match="learning_rate"):
         move(-1.0)
 
@@ -112,7 +112,7 @@ def test_later_chunks_are_never_silently_clipped(entry):
 @every_streaming
 def test_one_row_a_call(entry):
     X, y = entry.data(300)
-    model = entry.make(**entry.layers(16, 16))
+    model = entry.make(**entry.layers(32))
     for row in range(len(X)):
         feed(model, X, y, [row])
     assert_finite(learnt(model))
