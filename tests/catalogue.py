@@ -59,7 +59,9 @@ class Entry:
 
     def targets(self, kinds):
         model = self.make()
-        return CLASSES[kinds] if is_classifier(model) else 1.0 * kinds if is_regressor(model) else None
+        return (
+            CLASSES[kinds] if is_classifier(model) else 1.0 * kinds if is_regressor(model) else None
+        )
 
     def data(self, n_rows=60, width=WIDTH, seed=0):
         X, kinds = clusters(n_rows, width, self.binary, seed)
@@ -114,6 +116,15 @@ def feed(model, X, y, rows=slice(None), **options):
 def outputs(model, X):
     """What each method that gives one fixed answer a row says about X."""
     return {name: getattr(model, name)(X) for name in DETERMINISTIC_METHODS if hasattr(model, name)}
+
+
+def exact_outputs(model, X):
+    """Outputs that involve no draws, and so are the same on any processor, up to rounding."""
+    names = ["transform", "predict", "predict_proba", "predict_attributes", "free_energy"]
+    found = {name: getattr(model, name)(X) for name in names if hasattr(model, name)}
+    if hasattr(model, "inverse_transform"):
+        found["inverse_transform"] = model.inverse_transform(found["transform"])
+    return {name: x.astype(str) if x.dtype == object else x for name, x in found.items()}
 
 
 def learnt(value, path=""):

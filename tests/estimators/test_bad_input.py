@@ -105,7 +105,7 @@ def test_a_bad_code_is_refused(entry):
 @every_entry()
 def test_an_unfitted_estimator_says_so(entry):
     model = entry.make()
-    for method in row_methods(model) + [getattr(model, "inverse_transform", model.transform)]:
+    for method in [*row_methods(model), getattr(model, "inverse_transform", model.transform)]:
         with pytest.raises(NotFittedError):
             method(np.ones((2, WIDTH)))
     if entry.has("sample"):
@@ -206,7 +206,13 @@ def test_a_model_too_large_for_memory(entry):
 def misshapen(value):
     """Replacements for a fitted attribute that have the wrong shape or type."""
     if isinstance(value, np.ndarray):
-        yield from (value[:-1], np.repeat(value, 2, -1), np.concatenate([value] * 500), value[None], "text")
+        yield from (
+            value[:-1],
+            np.repeat(value, 2, -1),
+            np.concatenate([value] * 500),
+            value[None],
+            "text",
+        )
     elif isinstance(value, list) and value and isinstance(value[0], np.ndarray):
         yield value[:-1]
         for i, part in enumerate(value):
@@ -218,7 +224,7 @@ WEIGHTS = ("components_", "coefs_", "intercept", "offset_", "scale_", "mean_", "
 
 @every_entry(where=lambda entry: not entry.inner)
 def test_replaced_weights_of_the_wrong_shape_are_refused(entry):
-    fitted, (X, y) = entry.fitted(), entry.data(3)
+    fitted, X = entry.fitted(), entry.data(3)[0]
     names = [name for name in vars(fitted) if name.startswith(WEIGHTS)]
     assert len(names) >= 2
     for name in names:

@@ -7,7 +7,9 @@ import skdeep
 
 # The weighted gradient is tested exactly instead, in tests/rules/test_backprop.py.
 REASON = "Repeating a row changes the batches and the noise, so the fits agree only on average."
-DECLARED = {f"check_sample_weight_equivalence_on_{form}_data": REASON for form in ("dense", "sparse")}
+DECLARED = {
+    f"check_sample_weight_equivalence_on_{form}_data": REASON for form in ("dense", "sparse")
+}
 
 
 @parametrize_with_checks(

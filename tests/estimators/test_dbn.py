@@ -19,7 +19,7 @@ from scipy.special import softmax
 from sklearn import datasets
 from sklearn.ensemble import BaggingRegressor
 from sklearn.metrics import log_loss, recall_score
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -29,17 +29,32 @@ from skdeep import DBNClassifier, DBNRegressor
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_defaults_on_raw_tables_keep_up_with_a_scaled_mlp():
     # One split of a small table is too coarse for a single point, so that is asked of the mean.
     gaps = []
     for name in ("iris", "wine", "breast_cancer", "digits"):
         X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
-        mlp = make_pipeline(StandardScaler(), MLPClassifier(random_state=0))
-        folds = sklearn.model_selection.StratifiedKFold(3, shuffle=True, random_state=0)
-        ours, theirs = (cross_val_score(m, X, y, cv=folds) for m in (DBNClassifier(random_state=0), mlp))
+        mlp = make_pipeline(StandardScaler(), MLPClassifier(max_iter=2000, random_state=0))
+        folds = StratifiedKFold(3, shuffle=True, random_state=0)
+        ours, theirs = (
+            cross_val_score(m, X, y, cv=folds) for m in (DBNClassifier(random_state=0), mlp)
+        )
         gaps.append(ours.mean() - theirs.mean())
     assert np.mean(gaps) > -0.01 and min(gaps) > -0.025, gaps
+
+
+@pytest.mark.parametrize(
+    ("X", "y"),
+    [
+        ([[0, 0], [1, 1]], [0, 1]),
+        ([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]),
+        clusters(9),
+    ],
+    ids=["two rows", "xor", "nine rows"],
+)
+def test_defaults_fit_a_toy_example(X, y):
+    assert DBNClassifier(random_state=0).fit(X, y).score(X, y) == 1
+    assert DBNRegressor(random_state=0).fit(X, y).score(X, y) > 0.8
 
 
 def test_the_attributes_are_the_network():
@@ -98,7 +113,9 @@ def test_rows_of_no_weight_are_as_good_as_absent(entry, early_stopping):
 def test_weights_move_a_prediction_to_the_weighted_mean():
     X, y, weights = np.zeros((200, 1)), np.arange(200) % 2, 1 + 2 * (np.arange(200) % 2)
     settings = {"hidden_layer_sizes": 4, "early_stopping": False, "random_state": 0}
-    assert DBNRegressor(**settings).fit(X, y, weights).predict(X[:1]) == pytest.approx(0.75, abs=0.02)
+    assert DBNRegressor(**settings).fit(X, y, weights).predict(X[:1]) == pytest.approx(
+        0.75, abs=0.02
+    )
     probability = DBNClassifier(**settings).fit(X, y, weights * 1e-9).predict_proba(X[:1])[0, 1]
     assert probability == pytest.approx(0.75, abs=0.02)
 
@@ -106,7 +123,9 @@ def test_weights_move_a_prediction_to_the_weighted_mean():
 @every_classifier
 def test_several_labels_a_row(entry):
     X, Y = entry.data(150)[0], np.array([[1, 1, 0, 0], [0, 1, 1, 0], [0, 0, 0, 0]] * 50)
-    model = entry.make(**entry.layers(32), **entry.epochs(100)).fit(X, Y)
+    model = entry.make(
+        **entry.layers(32), **entry.epochs(100), learning_rate=0.02, weight_decay=0
+    ).fit(X, Y)
     assert model.score(X, Y) > 0.95
     assert_array_equal(model.predict_proba(X) > 0.5, model.predict(X))
 
@@ -137,7 +156,9 @@ def test_early_stopping_on_awkward_data(entry):
     frame = pd.DataFrame(X).add_prefix("x")
     targets = [y]
     if y is not None:
-        targets.append(np.array(["rare", *["a", "b"] * 4, "a"]) if y.dtype.kind == "U" else y * 0 + 7)
+        targets.append(
+            np.array(["rare", *["a", "b"] * 4, "a"]) if y.dtype.kind == "U" else y * 0 + 7
+        )
     for target in targets:
         for fraction in (0.01, 0.1, 0.99):
             model = entry.make(early_stopping=True, max_iter=20, validation_fraction=fraction)
@@ -151,7 +172,11 @@ def test_early_stopping_goes_back_to_the_best_epoch(entry):
     (X, y), (X_val, y_val) = entry.data(90), entry.data(30, seed=1)
     y_val[::4] = "a"  # wrong labels, which punish a network as it grows sure
     model = entry.make(
-        **entry.layers(16), max_iter=300, early_stopping=True, n_iter_no_change=5, learning_rate=0.03
+        **entry.layers(16),
+        max_iter=300,
+        early_stopping=True,
+        n_iter_no_change=5,
+        learning_rate=0.03,
     )
     curve = model.fit(X, y, X_val=X_val, y_val=y_val).validation_loss_curve_
     assert model.n_iter_ == len(curve) == np.argmin(curve) + 6 < 300
@@ -181,6 +206,10 @@ def test_unlabelled_rows_in_a_pipeline_are_scaled_or_refused(entry):
         Pipeline(steps).fit(X[:30], y[:30], net__X_unlabeled=X[30:])
     with sklearn.config_context(enable_metadata_routing=True):
         steps[1][1].set_fit_request(X_unlabeled=True)
-        routed = Pipeline(steps, transform_input=["X_unlabeled"]).fit(X[:30], y[:30], X_unlabeled=X[30:])
+        routed = Pipeline(steps, transform_input=["X_unlabeled"]).fit(
+            X[:30], y[:30], X_unlabeled=X[30:]
+        )
     scaled = routed[0].transform(X)
-    assert_same(learnt(routed[1]), learnt(entry.make().fit(scaled[:30], y[:30], X_unlabeled=scaled[30:])))
+    assert_same(
+        learnt(routed[1]), learnt(entry.make().fit(scaled[:30], y[:30], X_unlabeled=scaled[30:]))
+    )

@@ -16,7 +16,9 @@ MEGABYTE = 2**20
 
 def peak_bytes(entry, X):
     """Of a fit and a transform."""
-    model = entry.make(**entry.epochs(1), **{"pretrain_iter": 1} if entry.has("pretrain_iter") else {})
+    model = entry.make(
+        **entry.epochs(1), **{"pretrain_iter": 1} if entry.has("pretrain_iter") else {}
+    )
     y = entry.targets(np.arange(X.shape[0]) % 3)
     tracemalloc.start()
     try:

@@ -47,7 +47,12 @@ def test_callbacks_hear_of_every_epoch_and_change_no_weight(entry):
     (X, y), recorder = entry.data(), Recorder()
     model = entry.make().set_callbacks(recorder).fit(X, y)
     assert_same(learnt(model), learnt(entry.fitted()))
-    assert recorder.events[:2] + recorder.events[-2:] == ["setup", "begin fit", "end fit", "teardown"]
+    assert recorder.events[:2] + recorder.events[-2:] == [
+        "setup",
+        "begin fit",
+        "end fit",
+        "teardown",
+    ]
     n_epochs = 3 + sum(map(len, getattr(model, "pretrain_loss_curves_", [])))
     assert recorder.events.count("begin epoch") == recorder.events.count("end epoch") == n_epochs
     first, _, last = (snapshot.transform(X) for snapshot in recorder.models)

@@ -84,7 +84,7 @@ def test_log_partition_refuses_units_with_no_energy():
         log_partition(GaussianReLURBM(2, n_iter=1).fit(clusters()[0]))
 
 
-@pytest.mark.parametrize("n_components", [16, 256])
+@pytest.mark.parametrize("n_components", [8, 16, 64])
 def test_samples_give_distant_modes_their_shares(n_components):
     rng, shares = np.random.default_rng(0), np.array([0.4, 0.3, 0.2, 0.1])
     prototypes = rng.random((4, 40)) < 0.5

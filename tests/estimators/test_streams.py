@@ -21,7 +21,9 @@ every_streaming = every_entry("partial_fit")
 
 def weights(model):
     found = learnt(model)
-    return np.concatenate([found[k].ravel() for k in found if k.startswith((".coefs_", ".components_"))])
+    return np.concatenate(
+        [found[k].ravel() for k in found if k.startswith((".coefs_", ".components_"))]
+    )
 
 
 @every_streaming
@@ -165,7 +167,9 @@ def test_a_warm_start_refuses_other_layers(entry):
     with pytest.raises(ValueError, match="warm_start"):
         model.set_params(**entry.layers(9, 9)).fit(*entry.data())
     assert_same(learnt(model), before)
-    assert model.transform(entry.data(2)[0]).shape == entry.fitted().transform(entry.data(2)[0]).shape
+    assert (
+        model.transform(entry.data(2)[0]).shape == entry.fitted().transform(entry.data(2)[0]).shape
+    )
 
 
 @every_entry("warm_start")
