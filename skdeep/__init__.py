@@ -7,6 +7,7 @@ from ._estimators.gaussian_rbm import GaussianReLURBM
 from ._estimators.imputer import RBMImputer
 from ._estimators.partition import log_partition
 from ._estimators.zero_shot import ZeroShotClassifier
+from ._persistence import load, save
 
 __version__ = "0.1.0"
 
@@ -18,5 +19,7 @@ __all__ = [
     "GaussianReLURBM",
     "RBMImputer",
     "ZeroShotClassifier",
+    "load",
     "log_partition",
+    "save",
 ]

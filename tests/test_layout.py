@@ -13,7 +13,7 @@ import skdeep
 ROOT = Path(skdeep.__file__).parent
 # From the bottom. A part may import from its own level and those below it.
 LEVELS = [
-    {"_gibbs", "_extras", "_sklearn", "_atomic"},
+    {"_gibbs", "_extras", "_sklearn"},
     {"_engine"},
     {"_units"},
     {"_rules"},
@@ -60,8 +60,9 @@ assert not (set(sys.modules) - before) & set({EXTRAS})
 
 sys.modules.update(dict.fromkeys(set({EXTRAS}) - before))  # importing these now fails
 X, y = [[0, 1], [1, 0]], [0, 1]
-skdeep.save(skdeep.DBNClassifier().fit(X, y), sys.argv[1])
-assert skdeep.load(sys.argv[1]).predict(X).tolist() == y
+model = skdeep.DBNClassifier().fit(X, y)
+skdeep.save(model, sys.argv[1])
+assert (skdeep.load(sys.argv[1]).predict_proba(X) == model.predict_proba(X)).all()
 skdeep.BernoulliRBM(device="torch-cpu").fit(X)
 """
     command = [sys.executable, "-c", script, tmp_path / "model"]
