@@ -33,6 +33,8 @@ class Entry:
     binary: bool = False
     # For a wrapper, the entry whose estimator it holds and passes all settings to.
     inner: "Entry | None" = None
+    # Hidden layers that can hold `clusters`, but cannot just copy their noise.
+    ample: tuple = (16, 16)
 
     def __str__(self):
         return self.name + "-" + self.settings.get("hidden_units", "default")
@@ -56,6 +58,13 @@ class Entry:
         if (self.inner or self).has("hidden_layer_sizes"):
             return {"hidden_layer_sizes": sizes}
         return {"n_components": sizes[0]}
+
+    def capable(self, **settings):
+        """With ample layers, and otherwise trained as by default."""
+        defaults = {
+            name: "auto" for name in (self.inner or self).settings if name.endswith("_iter")
+        }
+        return self.make(**self.layers(*self.ample) | defaults | settings)
 
     def targets(self, kinds):
         model = self.make()
@@ -85,7 +94,7 @@ _TABLE = [
     Entry("DBNRegressor", _DEEP),
     Entry("DBNShapeModel", _DEEP, binary=True),
     Entry("DBMShapeModel", _DEEP, binary=True),
-    Entry("StackedAutoencoder", _DEEP),
+    Entry("StackedAutoencoder", _DEEP, ample=(32, 3)),
     Entry("AutoencoderEmbedding", _DEEP),
     Entry("StackedAutoencoderClassifier", _DEEP),
 ]

@@ -231,7 +231,9 @@ def test_replaced_weights_of_the_wrong_shape_are_refused(entry):
         for value in misshapen(getattr(fitted, name)):
             model = copy.copy(fitted)
             setattr(model, name, value)
-            with pytest.raises(ValueError, match=r"_ must"):
+            with pytest.raises(
+                ValueError, match=r"(coefs|components|intercept\w*|offset|scale|mean|variance)_"
+            ):
                 outputs(model, X)
 
 

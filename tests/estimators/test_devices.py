@@ -17,11 +17,14 @@ every_portable = every_entry("device")
 
 @every_portable
 @on_every_device
-def test_it_learns(entry, device):
-    settings = entry.layers(16, 16) | entry.epochs(12)
-    settings |= {"solver": "adam"} if entry.has("solver") else {}
-    model = entry.make(device=device, batch_size=20, learning_rate=0.03, **settings)
-    assert quality(entry, model.fit(*entry.data(200))) > 0.6
+def test_it_learns_as_well_as_the_kernels(entry, device):
+    def learnt_on(device, n_epochs):
+        settings = entry.epochs(n_epochs) | {"batch_size": 30, "learning_rate": 0.03}
+        settings |= {"solver": "adam"} if entry.has("solver") else {}
+        settings |= {"pretrain_iter": n_epochs} if entry.has("pretrain_iter") else {}
+        return quality(entry, entry.capable(device=device, **settings).fit(*entry.data(150)))
+
+    assert learnt_on(device, 15) > max(learnt_on("cpu", 15) - 0.05, learnt_on("cpu", 0) + 0.3)
 
 
 @every_portable

@@ -125,7 +125,7 @@ def test_column_names_are_kept_and_checked(entry):
 @every_entry()
 def test_nan_is_unknown_and_not_zero(entry):
     X, y = entry.data(300)
-    model = entry.make(**entry.layers(16, 16), **entry.epochs(40)).fit(with_gaps(X), y)
+    model = entry.capable().fit(with_gaps(X), y)
     assert quality(entry, model) > 0.7
     row = np.where(np.arange(X.shape[1]) < 8, np.nan, X[:1])
     assert not np.allclose(model.transform(row), model.transform(np.nan_to_num(row)))
@@ -154,7 +154,7 @@ def test_columns_on_any_scale_give_the_same_model(entry):
 def test_rows_sorted_by_class_are_as_good_as_shuffled(entry):
     X, y = entry.data(600)
     order = np.argsort(np.arange(600) % 3, kind="stable")
-    model = entry.make(**entry.layers(16, 16), **entry.epochs(20))
+    model = entry.capable()
     mixed = quality(entry, clone(model).fit(X, y))
     in_order = quality(entry, model.fit(X[order], None if y is None else y[order]))
     assert in_order > max(mixed - 0.05, 0.7)
@@ -178,5 +178,5 @@ def test_tiny_layers(entry, width, sizes):
 @every_entry("inverse_transform")
 def test_reconstructions_are_in_the_units_of_the_data(entry):
     X = entry.data(300)[0] * 255 - (0 if entry.binary else 4000)
-    model = entry.make(**entry.layers(16, 16), **entry.epochs(40)).fit(X)
+    model = entry.capable().fit(X)
     assert np.mean((model.inverse_transform(model.transform(X)) - X) ** 2) < 0.6 * X.var(0).mean()

@@ -53,7 +53,9 @@ def test_callbacks_hear_of_every_epoch_and_change_no_weight(entry):
         "end fit",
         "teardown",
     ]
-    n_epochs = 3 + sum(map(len, getattr(model, "pretrain_loss_curves_", [])))
+    n_stages = sum(event.startswith("begin pre-training") for event in recorder.events)
+    assert n_stages >= 2 * entry.has("pretrain_iter")
+    n_epochs = 3 + 2 * n_stages
     assert recorder.events.count("begin epoch") == recorder.events.count("end epoch") == n_epochs
     first, _, last = (snapshot.transform(X) for snapshot in recorder.models)
     assert np.array_equal(last, model.transform(X)) and not np.array_equal(first, last)

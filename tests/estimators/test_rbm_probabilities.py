@@ -107,7 +107,7 @@ def test_impute_and_transform_give_the_exact_conditionals():
 def test_impute_keeps_what_is_known_and_beats_the_column_mean(entry):
     X = entry.data(400)[0] * (1 if entry.binary else np.pi)
     rows = with_gaps(X)
-    model = entry.make(**entry.layers(16, 16), **entry.epochs(40)).fit(rows)
+    model = entry.capable().fit(rows)
     rows, X = np.vstack([rows[:30], X[30]]), X[:31]
     complete, gaps = model.impute(rows), np.isnan(rows)
     assert_array_equal(complete[~gaps], X[~gaps])

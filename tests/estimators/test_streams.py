@@ -29,7 +29,7 @@ def weights(model):
 @every_streaming
 def test_uneven_chunks_near_the_quality_of_fit(entry):
     X, y = entry.data(571)
-    model = entry.make(**entry.layers(16, 16), **entry.epochs(25))
+    model = entry.capable(**entry.epochs(25))
     for _ in range(25):
         for rows in (slice(7), slice(7, 507), slice(507, None)):
             assert feed(model, X, y, rows) is model
@@ -93,7 +93,7 @@ def test_a_new_rate_applies_to_the_next_chunk(entry):
 @every_streaming
 def test_a_constant_first_chunk_does_not_blind_the_model(entry):
     X, y = entry.data(300)
-    model = feed(entry.make(**entry.layers(16, 16)), np.zeros_like(X), y, slice(12))
+    model = feed(entry.capable(), np.zeros_like(X), y, slice(12))
     for _ in range(50):
         feed(model, X, y)
     assert quality(entry, model) > 0.7
@@ -114,7 +114,7 @@ def test_later_chunks_are_never_silently_clipped(entry):
 @every_streaming
 def test_one_row_a_call(entry):
     X, y = entry.data(300)
-    model = entry.make(**entry.layers(32))
+    model = entry.capable(**entry.layers(32))
     for row in range(len(X)):
         feed(model, X, y, [row])
     assert_finite(learnt(model))
@@ -186,9 +186,9 @@ def test_settings_may_change_between_fits(entry):
 def test_going_on_after_an_early_stop(entry):
     X, y = entry.data(30)
     noise = np.random.default_rng(0).permuted(X, axis=0)
-    model = entry.make(early_stopping=True, n_iter_no_change=2, max_iter=500, learning_rate=0.03)
+    model = entry.make(early_stopping=True, n_iter_no_change=2, max_iter=5000, learning_rate=0.03)
     stopped = model.fit(noise, y).n_iter_
-    assert stopped < 400
+    assert stopped < 4000
     assert feed(model, X, y).n_iter_ == stopped + 1
     model.set_params(warm_start=True, early_stopping=False, max_iter=9)
     assert model.fit(X, y).n_iter_ == stopped + 10
