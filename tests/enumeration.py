@@ -99,7 +99,8 @@ class TinyRBM:
 
 
 def with_gaps(X, share=0.3, seed=0):
-    return np.where(np.random.default_rng(seed).random(X.shape) < share, np.nan, X)
+    # A stream of its own, or the gaps would fall on the noise of rows made from the same seed.
+    return np.where(np.random.default_rng([seed, 99]).random(X.shape) < share, np.nan, X)
 
 
 def finite_differences(loss, parameters, step=1e-5):
