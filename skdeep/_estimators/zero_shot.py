@@ -7,11 +7,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score
-from sklearn.multiclass import OneVsRestClassifier
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
@@ -24,6 +21,7 @@ from sklearn.utils.validation import (
 )
 
 from skdeep._estimators import attribute_scoring as scoring
+from skdeep._estimators.attribute_logistic import AttributeLogistic
 from skdeep._estimators.attribute_table import find_rows, find_twins, read_table
 from skdeep._estimators.base import fitting
 from skdeep._sklearn import HasMethods, Interval, StrOptions
@@ -138,7 +136,7 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         -------
         self : ZeroShotClassifier
         """
-        estimator = _logistic(X) if self.estimator is None else clone(self.estimator)
+        estimator = AttributeLogistic() if self.estimator is None else clone(self.estimator)
         y = column_or_1d(y, warn=True)
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
@@ -325,10 +323,11 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def _eszsl_inputs(self, features: Any) -> np.ndarray:
         if not self._on_features:
             return self._evidence(features)
+        rows = check_array(features, dtype=np.float64, input_name="X")
         if not isinstance(self.estimator_, Pipeline) or len(self.estimator_) == 1:
             # No step has yet compared these columns with those of the fit.
             validate_data(self, features, reset=False, skip_check_array=True)
-        return check_array(features, dtype=np.float64, input_name="X")
+        return rows
 
     def _scores(self, X: Any, rows: np.ndarray) -> np.ndarray:
         features = self._features(X)
@@ -344,13 +343,6 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if self.estimator is not None:
             tags.input_tags = get_tags(self.estimator).input_tags
         return tags
-
-
-def _logistic(X: Any) -> Pipeline:
-    # Standardised rows grow with the number of features, so the penalty does too.
-    n_features = check_array(X, input_name="X").shape[1]
-    regression = LogisticRegression(C=1 / n_features, max_iter=1000)
-    return make_pipeline(StandardScaler(), OneVsRestClassifier(regression))
 
 
 def _is_numeric_table(X: Any) -> bool:
