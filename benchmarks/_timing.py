@@ -25,14 +25,15 @@ def wait_until_idle():
             return
 
 
-def timed(call, budget=1.0):
+def timed(call, budget=1.0, *, wait=True):
     """The least seconds that `call` takes, over as many calls as fill `budget`; and its result.
 
-    A first call warms up, unless it alone takes twice the budget.
+    A first call warms up, unless it alone takes twice the budget and 0.2 s.
     """
-    wait_until_idle()
+    if wait:
+        wait_until_idle()
     times, began = [], time.perf_counter()
-    while not times or time.perf_counter() - began < budget * (1 + (len(times) < 2)):
+    while time.perf_counter() - began < (budget if len(times) > 1 else max(2 * budget, 0.2)):
         start = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)

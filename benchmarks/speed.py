@@ -24,7 +24,7 @@ from sklearn.preprocessing import scale
 
 from _pixel_data import add_data_option, bits, dense_bits, grey
 from _timing import describe_machine, peak_gflops, threads, timed
-from peers import BACKENDS, GaussianLoopRBM, LoopRBM, Torch, train_torch_network
+from peers import BACKENDS, GaussianLoopRBM, LoopRBM, Torch, TorchTrainer
 from skdeep import BernoulliRBM, DBNClassifier, GaussianReLURBM, log_partition
 from skdeep._engine.programs import program
 
@@ -144,8 +144,8 @@ def backprop(b, sizes, batch, target, tiny=False, device="cpu"):
         (X, X_test), (y, y_test) = np.split(scale(X).astype(np.float32), 2), np.split(y, 2)
     else:
         (X, y), (X_test, y_test) = grey(b.data, b.size(20_000)), grey(b.data, 1000, "test")
-    n_epochs = b.size(50) if tiny else 1
-    print(f"  {(X.shape[1], *sizes, 10)}, batch {batch}, {n_epochs} x {len(X)} rows")
+    n_epochs, widths = b.size(50) if tiny else 1, (X.shape[1], *sizes, 10)
+    print(f"  {widths}, batch {batch}, {n_epochs} x {len(X)} rows")
     same = {"batch_size": batch, "max_iter": n_epochs, "early_stopping": False}
     ours = partial(DBNClassifier, sizes, pretrain_iter=0, **same)
     where = torch_on(device).device
@@ -153,7 +153,7 @@ def backprop(b, sizes, batch, target, tiny=False, device="cpu"):
         "skdeep": fit(ours(device=device), X, y),
         "skdeep, no dropout or noise": fit(ours(dropout=0, input_noise=0, device=device), X, y),
     }
-    peers = {"torch": partial(train_torch_network, X, y, sizes, batch, n_epochs, where)}
+    peers = {"torch": lambda: TorchTrainer.dense(widths, where).fit(X, y, batch, n_epochs)}
     if device == "cpu":
         mlp = neural_network.MLPClassifier(sizes, n_iter_no_change=n_epochs, **same)
         peers["MLPClassifier"] = fit(mlp, X, y)

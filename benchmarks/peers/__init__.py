@@ -3,8 +3,8 @@
 The loops work in float32 and in place, merge products where they can, and check nothing.
 """
 
-from .backends import BACKENDS, NumPy, Torch
-from .network import LoopNetwork, train_torch_network
+from .backends import BACKENDS, NumPy, Torch, dense_float32
+from .network import LoopNetwork, TorchTrainer
 from .rbm import GaussianLoopRBM, LoopRBM
 
 __all__ = [
@@ -14,5 +14,6 @@ __all__ = [
     "LoopRBM",
     "NumPy",
     "Torch",
-    "train_torch_network",
+    "TorchTrainer",
+    "dense_float32",
 ]

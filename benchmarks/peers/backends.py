@@ -21,6 +21,10 @@ class NumPy:
     array = staticmethod(dense_float32)
     to_host = staticmethod(np.asarray)
 
+    def operand(self, X):
+        """For the left side of a product, where CSR can stay as it is."""
+        return X.astype(np.float32, copy=False) if sparse.issparse(X) else dense_float32(X)
+
     def uniform(self, like):
         return self.rng.random(like.shape, np.float32)
 
@@ -69,6 +73,8 @@ class Torch:
     def array(self, X):
         X = dense_float32(X)
         return torch.from_numpy(X if X.flags.writeable else X.copy()).to(self.device)
+
+    operand = array
 
     def to_host(self, x):
         return x.cpu().numpy()

@@ -12,24 +12,40 @@ from .backends import Torch
 torch.optim.Adam([torch.zeros(1)], fused=True).step()
 
 
-def train_torch_network(X, y, sizes, batch, n_epochs=1, device="cpu"):
-    """Rectifiers and fused Adam, with no DataLoader. Integer `y` are classes; others, values."""
-    ops, classes = Torch(device), np.asarray(y).dtype.kind in "iu"
-    X = ops.array(X)
-    y = torch.as_tensor(y, device=device).long() if classes else ops.array(y).reshape(len(X), -1)
-    layers = []
-    for shape in pairwise([X.shape[1], *sizes, int(y.max()) + 1 if classes else y.shape[1]]):
-        layers += [nn.Linear(*shape), nn.ReLU(inplace=True)]
-    network = nn.Sequential(*layers[:-1]).to(device)
-    loss = nn.functional.cross_entropy if classes else nn.functional.mse_loss
-    adam = torch.optim.Adam(network.parameters(), fused=True)
-    for _ in range(n_epochs):
-        for rows in torch.randperm(len(X), device=device).split(batch):
-            adam.zero_grad()
-            loss(network(X.index_select(0, rows)), y[rows]).backward()
-            adam.step()
-    weights = [ops.to_host(layer.weight.detach()).T for layer in network[::2]]
-    return LoopNetwork(ops, weights, [ops.to_host(layer.bias.detach()) for layer in network[::2]])
+class TorchTrainer:
+    """Fused Adam on a module, with no DataLoader. Integer `y` are classes; others, values."""
+
+    def __init__(self, module, device="cpu"):
+        self.module, self.ops = module.to(device), Torch(device)
+        self.adam = torch.optim.Adam(module.parameters(), fused=True)
+
+    @classmethod
+    def dense(cls, sizes, device="cpu"):
+        layers = [part for shape in pairwise(sizes) for part in (nn.Linear(*shape), nn.ReLU(True))]
+        return cls(nn.Sequential(*layers[:-1]), device)
+
+    def fit(self, X, y, batch, n_epochs=1):
+        device, same = self.ops.device, y is X
+        X = self.ops.array(X)
+        if not same and np.asarray(y).dtype.kind in "iu":
+            y, loss = torch.as_tensor(y, device=device).long(), nn.functional.cross_entropy
+        else:
+            y, loss = X if same else self.ops.array(y).reshape(len(X), -1), nn.functional.mse_loss
+        for _ in range(n_epochs):
+            for rows in torch.randperm(len(X), device=device).split(batch):
+                self.adam.zero_grad()
+                loss(self.module(X.index_select(0, rows)), y.index_select(0, rows)).backward()
+                self.adam.step()
+        if device == "cuda":
+            torch.cuda.synchronize()
+        return self
+
+    @torch.inference_mode()
+    def outputs(self, X):
+        return self.module(self.ops.array(X))
+
+    def predict(self, X):
+        return self.ops.to_host(self.outputs(X).argmax(1))
 
 
 class LoopNetwork:
@@ -38,7 +54,7 @@ class LoopNetwork:
         self.layers = [(ops.array(w), ops.array(b)) for w, b in zip(weights, biases, strict=True)]
 
     def _fields(self, X):
-        x = self.ops.array(X)
+        x = self.ops.operand(X)
         for layer in self.layers[:-1]:
             x = self.activation(self.ops.affine(x, *layer))
         return self.ops.affine(x, *self.layers[-1])
@@ -54,3 +70,10 @@ class LoopNetwork:
 
     def predict(self, X):
         return self.linear_output(X).argmax(1)
+
+    def fill(self, X, n_passes):
+        """For an autoencoder: replace each NaN by its reconstruction, again and again."""
+        unknown, values = np.isnan(X), np.nan_to_num(X)
+        for _ in range(n_passes):
+            values = np.where(unknown, self.transform(values), X)
+        return values

@@ -82,6 +82,7 @@ class LoopRBM:
             self.ops.add_product(self.W, v.T, mean, rate)
             self.a += rate * (sign @ v)
             self.b += rate * mean.sum(0)
+        self.ops.to_host(self.b)  # waits for a GPU
         return self
 
     def fit_adam(self, X, batch, n_epochs=1):
@@ -93,19 +94,19 @@ class LoopRBM:
         return self
 
     def transform(self, X):
-        return self.ops.to_host(self._hidden_mean(self._up(self.ops.array(X))))
+        return self.ops.to_host(self._hidden_mean(self._up(self.ops.operand(X))))
 
     def inverse_transform(self, H):
-        return self.ops.to_host(self._visible_mean(self._down(self.ops.array(H))))
+        return self.ops.to_host(self._visible_mean(self._down(self.ops.operand(H))))
 
     def gibbs(self, X, n_steps=1):
-        v = self.ops.array(X)
+        v = self.ops.operand(X)
         for _ in range(n_steps):
             v = self._next_visible(self._next_hidden(v))
         return self.ops.to_host(v)
 
     def free_energy(self, X):
-        v = self.ops.array(X)
+        v = self.ops.operand(X)
         return self.ops.to_host(-(v @ self.a) - self.ops.softplus(self._up(v)).sum(1))
 
     def pseudo_likelihood(self, X):
@@ -156,6 +157,11 @@ class GaussianLoopRBM(LoopRBM):
     """Gaussian visible units under noisy rectifiers. It neither scales nor learns variances."""
 
     default_rate = 1e-3
+
+    def free_energy(self, X):
+        """With binary hidden units."""
+        v = self.ops.array(X)
+        return self.ops.to_host((v * v).sum(1)) / 2 + super().free_energy(X)
 
     def _hidden_mean(self, field):
         return self.ops.relu_(field)
