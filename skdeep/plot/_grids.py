@@ -12,6 +12,7 @@ from .._extras import require
 from ._display import Display, given_or_new
 
 ImageShape = tuple[int, int] | None
+_BETWEEN_IMAGES = "lightsteelblue"  # neither black nor white, which pixels are
 _UNKNOWN_RGBA = (0.85, 0.35, 0.25, 1.0)
 
 
@@ -165,7 +166,7 @@ def _mosaic(images: np.ndarray, n_columns: int | None) -> np.ndarray:
 def _draw(mosaic: np.ndarray, ax: Any, cmap: str, **limits: float) -> Display:
     height, width = np.array(mosaic.shape) * 7 / max(mosaic.shape)
     ax = given_or_new(ax, (max(width, 2), max(height, 1)))
-    colours = require("matplotlib", "plot").colormaps[cmap].with_extremes(bad="none")
+    colours = require("matplotlib", "plot").colormaps[cmap].with_extremes(bad=_BETWEEN_IMAGES)
     image = ax.imshow(mosaic, cmap=colours, interpolation="nearest", **limits)
     ax.set(xticks=[], yticks=[], frame_on=False)
     ax.tick_params(length=0)
