@@ -1,5 +1,7 @@
 """Sphinx settings."""
 
+import re
+
 import skdeep
 
 project = "skdeep"
@@ -25,5 +27,13 @@ def skip_borrowed(app, what, name, member, skip, options):
     return True if module.startswith("sklearn") or name.endswith("_request") else None
 
 
+def escape_shapes(app, what, name, member, options, lines):
+    """In "of shape (n_features_in_,)", reStructuredText would take the name for a link."""
+    for i, line in enumerate(lines):
+        if "of shape (" in line:
+            lines[i] = re.sub(r"_(?=[,)])|(?<=, )\*", r"\\\g<0>", line)
+
+
 def setup(app):
+    app.connect("autodoc-process-docstring", escape_shapes, priority=600)  # after numpydoc
     app.connect("autodoc-skip-member", skip_borrowed)

@@ -3,7 +3,7 @@
     python examples/demo.py [--images FOLDER] [--shuffles 3]
 
 By default it uses scikit-learn's digits. With --images, a folder with one subfolder per class, it
-follows Chai et al. (2016): 36 features an image, layers (75, 75, 100) and 10 folds.
+follows Chai and Si (2016): 36 features an image, layers (75, 75, 100) and 10 folds.
 """
 
 import argparse
