@@ -25,15 +25,16 @@ def wait_until_idle():
             return
 
 
-def timed(call, budget=1.0, *, wait=True):
+def timed(call, budget=1.0, *, wait=True, least_calls=1):
     """The least seconds that `call` takes, over as many calls as fill `budget`; and its result.
 
     A first call warms up, unless it alone takes twice the budget and 0.2 s.
     """
     if wait:
         wait_until_idle()
+    limits = max(2 * budget, 0.2), budget
     times, began = [], time.perf_counter()
-    while time.perf_counter() - began < (budget if len(times) > 1 else max(2 * budget, 0.2)):
+    while len(times) < least_calls or time.perf_counter() - began < limits[len(times) > 1]:
         start = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)

@@ -4,7 +4,7 @@ A family takes an estimator's class and a `Condition`. It yields a method's name
 calls in which "skdeep" is ours and the rest are peers that do the same work.
 """
 
-from . import images, networks, rbms, zero_shot
+from . import images, networks, rbms, shapes, zero_shot
 from .conditions import CONDITIONS
 
 FAMILIES = {
@@ -17,6 +17,8 @@ FAMILIES = {
     "StackedAutoencoderClassifier": networks.supervised,
     "StackedAutoencoder": networks.autoencoder,
     "AutoencoderEmbedding": networks.autoencoder,
+    "DBNShapeModel": shapes.shape_model,
+    "DBMShapeModel": shapes.shape_model,
     "ZeroShotClassifier": zero_shot.zero_shot,
     "ZCAWhitening": images.whitening,
     "ColorTextureShape": images.descriptor,

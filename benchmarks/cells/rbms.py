@@ -17,9 +17,9 @@ from .conditions import hidden_column_errors, on_backends, ours
 TRAINING_ROWS = 1000
 
 
-def imputing_sweeps(model):
-    """As many as skdeep runs."""
-    return 24 * default_restarts(model._model())
+def imputing_effort(model):
+    """The restarts and sweeps that skdeep runs."""
+    return default_restarts(model._model()), 24
 
 
 def rbm(kind, c):
@@ -58,8 +58,8 @@ def rbm(kind, c):
     yield "gibbs", ours(model.gibbs, X) | peers
 
     if (gaps := c.incomplete(c.few_rows)) is not None:
-        n_sweeps = imputing_sweeps(model)
-        yield "impute", ours(model.impute, gaps) | loops(lambda m: m.impute(gaps, n_sweeps))
+        effort = imputing_effort(model)
+        yield "impute", ours(model.impute, gaps) | loops(lambda m: m.impute(gaps, *effort))
     if c.has_plain_input:
         yield from _sampling(model, loops, c)
 
@@ -70,9 +70,9 @@ def rbm(kind, c):
         yield "score_samples (exact, against an estimate)", ours(model.score_samples, few) | peers
         yield from _likelihoods(model, loops, X, ["free_energy", "log_likelihood", "score"])
         return
-    n_sweeps = 18 * max(1, default_restarts(model._model()) // 16)
+    effort = max(1, default_restarts(model._model()) // 16), 18
     peers = loops(
-        lambda m: hidden_column_errors(dense_float32(few), partial(m.impute, n_sweeps=n_sweeps))
+        lambda m: hidden_column_errors(dense_float32(few), lambda X: m.impute(X, *effort))
     )
     for method in ("score_samples", "score"):
         yield method, ours(getattr(model, method), few) | peers
@@ -99,7 +99,6 @@ def _sampling(model, loops, c):
 def _likelihoods(model, loops, X, methods):
     """With log Z already known, on both sides."""
     for method in methods:
-        getattr(model, method)(X[:1])
         yield method, ours(getattr(model, method), X) | loops(lambda m: m.free_energy(X))
 
 
@@ -113,10 +112,10 @@ def imputer(kind, c):
         X = c.incomplete(c.rows)
         # The loop makes one Gibbs sweep over the gaps, and then learns from the result.
         peers = loops(
-            lambda m: (new := m.random(m.ops, c.width, c.hidden)).fit(new.impute(X, 1), c.batch)
+            lambda m: (new := m.random(m.ops, c.width, c.hidden)).fit(new.impute(X, 1, 1), c.batch)
         )
         yield "fit", ours(clone(model).fit, X) | peers
-    n_sweeps = imputing_sweeps(model.estimator_)
-    peers = loops(lambda m: m.impute(gaps, n_sweeps))
+    effort = imputing_effort(model.estimator_)
+    peers = loops(lambda m: m.impute(gaps, *effort))
     peers["scikit-learn"] = partial(KNNImputer().fit(training).transform, gaps)
     yield "transform", ours(model.transform, gaps) | peers

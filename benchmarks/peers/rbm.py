@@ -7,7 +7,7 @@ import torch
 
 
 class LoopRBM:
-    """Binary units. Public methods take and return host arrays."""
+    """Binary units. The methods named as skdeep's take and return host arrays."""
 
     default_rate = 0.1
 
@@ -39,10 +39,10 @@ class LoopRBM:
     def intercept_hidden_(self):
         return self.ops.to_host(self.b)
 
-    def _up(self, v):
+    def up(self, v):
         return self.ops.affine(v, self.W, self.b)
 
-    def _down(self, h):
+    def down(self, h):
         return self.ops.affine(h, self.W.T, self.a)
 
     def _hidden_mean(self, field):
@@ -53,25 +53,25 @@ class LoopRBM:
     def _draw_visible(self, mean):
         return self.ops.coin(mean)
 
-    def _draw_hidden(self, field):
+    def draw_hidden(self, field):
         """Leaves the means in `field`."""
         return self.ops.coin(self._hidden_mean(field))
 
-    def _next_visible(self, h):
-        return self._draw_visible(self._visible_mean(self._down(h)))
+    def next_visible(self, h):
+        return self._draw_visible(self._visible_mean(self.down(h)))
 
-    def _next_hidden(self, v):
-        return self._draw_hidden(self._up(v))
+    def next_hidden(self, v):
+        return self.draw_hidden(self.up(v))
 
     def _contrasts(self, X, batch, n_epochs):
         """For each step of PCD-1, the data over the chains, and their hidden means with signs."""
         X, h = self.ops.array(X), self.ops.array(np.zeros((batch, len(self.b))))
         sign = self.ops.array(np.repeat([1, -1], batch))
         for start in np.tile(range(0, len(X) - batch + 1, batch), n_epochs).tolist():
-            v = self.xp.concatenate([X[start : start + batch], self._next_visible(h)])
-            mean = self._up(v)
+            v = self.xp.concatenate([X[start : start + batch], self.next_visible(h)])
+            mean = self.up(v)
             self._hidden_mean(mean[:batch])
-            h = self._draw_hidden(mean[batch:])
+            h = self.draw_hidden(mean[batch:])
             mean[batch:] *= -1
             yield v, mean, sign
 
@@ -94,34 +94,34 @@ class LoopRBM:
         return self
 
     def transform(self, X):
-        return self.ops.to_host(self._hidden_mean(self._up(self.ops.operand(X))))
+        return self.ops.to_host(self._hidden_mean(self.up(self.ops.operand(X))))
 
     def inverse_transform(self, H):
-        return self.ops.to_host(self._visible_mean(self._down(self.ops.operand(H))))
+        return self.ops.to_host(self._visible_mean(self.down(self.ops.operand(H))))
 
     def gibbs(self, X, n_steps=1):
         v = self.ops.operand(X)
         for _ in range(n_steps):
-            v = self._next_visible(self._next_hidden(v))
+            v = self.next_visible(self.next_hidden(v))
         return self.ops.to_host(v)
 
     def free_energy(self, X):
         v = self.ops.operand(X)
-        return self.ops.to_host(-(v @ self.a) - self.ops.softplus(self._up(v)).sum(1))
+        return self.ops.to_host(-(v @ self.a) - self.ops.softplus(self.up(v)).sum(1))
 
     def pseudo_likelihood(self, X):
         """The exact sum over all units, where scikit-learn samples one."""
         v, softplus = self.ops.array(X), self.ops.softplus
         scores = []
-        for field, sign in zip(self._up(v), 1 - 2 * v, strict=True):
+        for field, sign in zip(self.up(v), 1 - 2 * v, strict=True):
             flipped = softplus(sign[:, None] * self.W + field).sum(1)
             scores.append(-softplus(flipped - softplus(field).sum() + sign * self.a).sum().item())
         return np.array(scores)
 
     def _tempered_sweep(self, hidden_field, beta, base):
         hidden_field *= beta
-        h = self._draw_hidden(hidden_field)
-        field = self._down(h)
+        h = self.draw_hidden(hidden_field)
+        field = self.down(h)
         if beta < 1:
             field *= beta
             field += (1 - beta) * base
@@ -134,23 +134,23 @@ class LoopRBM:
         betas, tilt = np.linspace(0, 1, n_temperatures).tolist(), self.a - base
         log_weights = self.xp.asarray(v[:, 0] * 0, dtype=self.xp.float64)
         for before, after in pairwise(betas):
-            field = self._up(v)
+            field = self.up(v)
             log_weights += (ops.softplus(after * field) - ops.softplus(before * field)).sum(1)
             log_weights += (after - before) * (v @ tilt)
             v = ops.coin(self._tempered_sweep(field, after, base))
         log_z = np.logaddexp.reduce(ops.to_host(log_weights)) - np.log(n_chains)
         return log_z + ops.softplus(base).sum().item() + len(self.b) * np.log(2), ops.to_host(v)
 
-    def impute(self, X, n_sweeps):
-        """The mean over clamped Gibbs sweeps."""
-        X = self.ops.array(X)
+    def impute(self, X, n_restarts, n_sweeps):
+        """The mean over clamped Gibbs sweeps. The restarts run side by side."""
+        shape, X = (n_restarts, *X.shape), self.xp.tile(self.ops.array(X), (n_restarts, 1))
         unknown, v = self.xp.isnan(X), self.xp.nan_to_num(X)
         total = v * 0
         for _ in range(n_sweeps):
-            mean = self._visible_mean(self._down(self._next_hidden(v)))
+            mean = self._visible_mean(self.down(self.next_hidden(v)))
             total += mean
             v = self.xp.where(unknown, self._draw_visible(mean), X)
-        return self.ops.to_host(self.xp.where(unknown, total / n_sweeps, X))
+        return self.ops.to_host(self.xp.where(unknown, total / n_sweeps, X)).reshape(shape).mean(0)
 
 
 class GaussianLoopRBM(LoopRBM):
@@ -166,7 +166,7 @@ class GaussianLoopRBM(LoopRBM):
     def _hidden_mean(self, field):
         return self.ops.relu_(field)
 
-    def _draw_hidden(self, field):
+    def draw_hidden(self, field):
         noise = self.ops.normal(field)
         noise *= self.xp.sqrt(self.ops.sigmoid_(field * 1))
         noise += field
