@@ -29,7 +29,7 @@ bench: $(VENV)/.with-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/methods.py $(ARGS)
 
 sanitize: $(VENV)/.with-dev
-	PATH="$(abspath $(BIN)):$$PATH" PYTHON="$(abspath $(BIN))/python" bash tests/sanitize.sh
+	PYTHON="$(abspath $(BIN))/python" bash tests/sanitize.sh
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
