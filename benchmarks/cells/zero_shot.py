@@ -14,7 +14,7 @@ N_ATTRIBUTES = 8
 
 
 def zero_shot(kind, c):
-    if c.rows > 1000:
+    if c.form == "CSR" or c.rows > 1000:  # its default estimator takes no sparse input
         return
     table = np.random.default_rng(0).integers(2, size=(15, N_ATTRIBUTES)).astype(np.float32)
     X, y = c.input(), c.labels()
