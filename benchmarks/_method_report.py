@@ -7,23 +7,23 @@ from scipy.stats import gmean
 
 
 def summary(table):
-    slower = (table.ratio < 1).sum()
     return (
-        f"{len(table)} cells, geometric mean {gmean(table.ratio):.2f}x (target 3x); "
-        f"{slower} slower than the fastest peer (target 0)"
+        f"{len(table)} cells: geometric mean {gmean(table.ratio):.2f}x (target 3x), "
+        f"{(table.ratio < 1).sum()} slower (target 0). With loops as peers everywhere: "
+        f"{gmean(table.strict_ratio):.2f}x, {(table.strict_ratio < 1).sum()} slower."
     )
 
 
 def markdown(table):
     """Worst cells first."""
     lines = [
-        "| Method | Condition | skdeep, ms | Fastest peer | Peer, ms | Speed-up |",
-        "|---|---|--:|---|--:|--:|",
+        "| Method | Condition | skdeep, ms | Peer | Peer, ms | Speed-up | With loops as peers |",
+        "|---|---|--:|---|--:|--:|--:|",
     ]
     for cell in table.sort_values("ratio").itertuples():
         lines.append(
             f"| {cell.method} | {cell.condition} | {cell.seconds * 1e3:.3f} | {cell.peer} "
-            f"| {cell.peer_seconds * 1e3:.3f} | {cell.ratio:.2f} |"
+            f"| {cell.peer_seconds * 1e3:.3f} | {cell.ratio:.2f} | {cell.strict_ratio:.2f} |"
         )
     return lines
 
@@ -43,8 +43,8 @@ def chart(table, title):
     ax.set_xticks(range(grid.shape[1]), grid.columns, rotation=45, ha="left", size=8)
     ax.set_yticks(range(len(grid)), grid.index, size=7)
     ax.xaxis.tick_top()
-    label = "times faster than the fastest peer"
-    ticks = [1 / 16, 1 / 4, 1, 4, 16]
-    figure.colorbar(image, location="bottom", pad=0.01, label=label, ticks=ticks, format="%.2g")
+    label = "times faster than the peer"
+    scale = {"ticks": [1 / 16, 1 / 4, 1, 4, 16], "format": "%.2g", "label": label}
+    figure.colorbar(image, location="bottom", pad=0.01, fraction=0.03, aspect=40, **scale)
     figure.suptitle(title, size=9)
     return figure

@@ -3,8 +3,9 @@
     python benchmarks/methods.py [--quick] [--estimators RE] [--methods RE] [--conditions RE]
 
 The base condition is 1,000 float32 rows of 784 bits, 13% ones, 256 hidden units and 2 threads;
-each other condition changes one thing. Peers convert their input as they need, answer in float32
-and validate nothing. Writes methods.md, methods.csv and methods.png.
+each other condition changes one thing. The peer is the fastest library that has the method, or
+else the faster of a torch and a NumPy loop. The loops answer in float32 and validate nothing; a
+last column lets them compete in every cell. Writes methods.md, methods.csv and methods.png.
 """
 
 import argparse
@@ -33,6 +34,7 @@ ESTIMATORS = {
     for name in module.__all__
     if isinstance(kind := getattr(module, name), type) and issubclass(kind, BaseEstimator)
 }
+LIBRARIES = {"scikit-learn", "learnergy", "scikit-image"}
 QUICK = "base|one row"
 # Bookkeeping, and fit_transform, which is two timed methods in a row.
 NOT_WORK = re.compile("_|get_|set_|fit_transform")
@@ -57,8 +59,17 @@ def measure(condition, args):
             least = 3 if library == "skdeep" and re.search("score|likelihood", method) else 1
             seconds[method][library] = timed(call, args.budget, wait=wait, least_calls=least)[0]
     for method, times in seconds.items():
-        own, peer = times.pop("skdeep"), min(times, key=times.get)
-        yield method, condition, own, peer, times[peer], times[peer] / own
+        own = times.pop("skdeep")
+        peer = min(times.keys() & LIBRARIES or times, key=times.get)
+        yield (
+            method,
+            condition,
+            own,
+            peer,
+            times[peer],
+            times[peer] / own,
+            min(times.values()) / own,
+        )
 
 
 def measure_with_avx2(args):
@@ -116,7 +127,7 @@ def main():
             rows += measure_with_avx2(args)
     if not rows:
         parser.error("no cell matches the filters")
-    columns = ["method", "condition", "seconds", "peer", "peer_seconds", "ratio"]
+    columns = ["method", "condition", "seconds", "peer", "peer_seconds", "ratio", "strict_ratio"]
     table = pd.DataFrame(rows, columns=columns)
     with threads(args.threads):
         machine = f"{describe_machine()}; BLAS peak {peak_gflops():.0f} GFLOP/s"
