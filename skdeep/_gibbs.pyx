@@ -28,6 +28,7 @@ cdef struct Block:
     const float* data
     Py_ssize_t stride
     int depth, vectors
+    bint in_place  # in a panel, which the next block continues
 
 
 # Dense left operands: a block of sums stays in registers while the inner index runs.
@@ -120,26 +121,56 @@ cdef void dense_product(
 
 # Sparse left operands (0/1 states, rectifiers, dropout, CSR): sum the rows that non-zeros select.
 
-cdef inline void sparse_strip(
-    int vectors, Nonzeros lists, Py_ssize_t rows, const float* b, Py_ssize_t b_stride,
+cdef inline void add_selected(
+    int vectors, const Nonzeros* lists, Py_ssize_t at, const Block* b, vec* total
+) noexcept nogil:
+    cdef const float* selected = b.data + lists.positions[at] * b.stride
+    cdef vec value = splat(lists.values[at])
+    cdef int v
+    for v in range(vectors):
+        total[v] = total[v] + value * load(selected + v * LANES)
+
+
+cdef inline void sparse_rows(
+    int rows, int vectors, const Nonzeros* lists, const int64_t* starts, const Block* b,
     bint fresh, float* sums,
 ) noexcept nogil:
-    cdef vec total[8]
-    cdef vec value
-    cdef const float* selected
-    cdef Py_ssize_t r, at
-    cdef int v
+    """One row, or two side by side: four sums alone would wait on each other's additions."""
+    cdef vec total[2][8]
+    cdef Py_ssize_t at, together = 0
+    cdef int r, v
     for r in range(rows):
         for v in range(vectors):
-            total[v] = splat(0.0) if fresh else load(sums + v * LANES)
-        for at in range(lists.starts[r], lists.starts[r + 1]):
-            selected = b + lists.positions[at] * b_stride
-            value = splat(lists.values[at])
-            for v in range(vectors):
-                total[v] = total[v] + value * load(selected + v * LANES)
+            total[r][v] = splat(0.0) if fresh else load(sums + r * PANEL + v * LANES)
+    if rows == 2:
+        together = min(starts[1] - starts[0], starts[2] - starts[1])
+        for at in range(together):
+            add_selected(vectors, lists, starts[0] + at, b, total[0])
+            add_selected(vectors, lists, starts[1] + at, b, total[1])
+    for r in range(rows):
+        for at in range(starts[r] + together, starts[r + 1]):
+            add_selected(vectors, lists, at, b, total[r])
         for v in range(vectors):
-            store(sums + v * LANES, total[v])
-        sums += PANEL
+            store(sums + r * PANEL + v * LANES, total[r][v])
+
+
+cdef inline void sparse_strip(
+    int vectors, Nonzeros lists, Py_ssize_t rows, Block b, bint fresh, float* sums
+) noexcept nogil:
+    # Rows of b are read in no order, so the block after it is fetched meanwhile.
+    cdef const float* ahead = b.data + b.depth * PANEL
+    cdef int lines = min(16, 8 * b.depth // rows) if b.in_place and b.depth == DEPTH else 0, _line
+    cdef Py_ssize_t r = 0
+    while r < rows:
+        for _line in range(lines):
+            prefetch(ahead)
+            ahead += 16
+        if vectors <= 4 and r + 1 < rows and b.depth >= 32:
+            sparse_rows(2, vectors, &lists, lists.starts + r, &b, fresh, sums + r * PANEL)
+            r += 2
+        else:
+            sparse_rows(1, vectors, &lists, lists.starts + r, &b, fresh, sums + r * PANEL)
+            r += 1
 
 
 cdef void sparse_product(
@@ -149,15 +180,15 @@ cdef void sparse_product(
     while b.vectors:
         n = 8 if b.vectors >= 8 else min(b.vectors, 4)
         if n == 1:
-            sparse_strip(1, lists, rows, b.data, b.stride, fresh, sums)
+            sparse_strip(1, lists, rows, b, fresh, sums)
         elif n == 2:
-            sparse_strip(2, lists, rows, b.data, b.stride, fresh, sums)
+            sparse_strip(2, lists, rows, b, fresh, sums)
         elif n == 3:
-            sparse_strip(3, lists, rows, b.data, b.stride, fresh, sums)
+            sparse_strip(3, lists, rows, b, fresh, sums)
         elif n == 4:
-            sparse_strip(4, lists, rows, b.data, b.stride, fresh, sums)
+            sparse_strip(4, lists, rows, b, fresh, sums)
         else:
-            sparse_strip(8, lists, rows, b.data, b.stride, fresh, sums)
+            sparse_strip(8, lists, rows, b, fresh, sums)
         b.vectors -= n
         b.data += n * LANES
         sums += n * LANES
@@ -169,7 +200,7 @@ cdef void csr_product(
 ) noexcept nogil:
     """CSR rows are lists already. The lanes of a ragged last vector are summed one by one."""
     cdef int width = min(right.columns - column, <Py_ssize_t>PANEL), i
-    cdef Block b = Block(address(right, 0, column), right.row_stride, 0, width // LANES)
+    cdef Block b = Block(address(right, 0, column), right.row_stride, 32, width // LANES, False)
     cdef Py_ssize_t r, at
     memset(sums, 0, rows * PANEL * sizeof(float))
     rows = min(rows, feed.length - first)
@@ -206,10 +237,10 @@ cdef bint lists_pay(const Matrix* left, bint transposed, float vectors) noexcept
     cdef Py_ssize_t depth = min(left.rows if transposed else left.columns, <Py_ssize_t>DEPTH)
     cdef float panels = max(1.0, vectors * LANES / PANEL)
     cdef float dense = vectors * (0.55 if rows >= 4 else 1.0)
-    cdef float overhead = panels * 8 / depth + (8.0 if transposed else 4.0) / LANES
+    cdef float overhead = panels * 12 / depth + (8.0 if transposed else 4.0) / LANES
     if overhead >= dense:
         return False
-    return overhead + density(left) * (0.6 * vectors + 0.7 * panels) < dense
+    return overhead + density(left) * (0.65 * vectors + 0.9 * panels) < dense
 
 
 cdef inline int64_t list_span(
@@ -267,7 +298,7 @@ cdef Block right_block(
     """A block of the right operand: in place if it can be, otherwise copied to `packed`."""
     cdef Py_ssize_t depth = (right.columns if transposed else right.rows) - inner
     cdef Py_ssize_t width = (right.rows if transposed else right.columns) - column
-    cdef Block b = Block(packed, PANEL, min(depth, <Py_ssize_t>DEPTH), vectors_in(width))
+    cdef Block b = Block(packed, PANEL, min(depth, <Py_ssize_t>DEPTH), vectors_in(width), False)
     cdef const float* source
     cdef int k, j
     if transposed:
@@ -280,7 +311,7 @@ cdef Block right_block(
         return b
     source = address(right, inner, column)
     if right.padded or (rows <= 6 and width >= b.vectors * LANES):
-        return Block(source, right.row_stride, b.depth, b.vectors)
+        return Block(source, right.row_stride, b.depth, b.vectors, right.padded)
     for k in range(b.depth):
         for j from 0 <= j < b.vectors * LANES by LANES:
             store(

@@ -10,13 +10,13 @@ from .feeds import Feed
 from .recording import Recording
 from .tables import Matrices, translate
 
-# In estimated cycles: the least work that repays a thread its wait after each statement, the least
+# In estimated cycles: the least work that repays a thread each wait for the team, the least
 # that repays waking it, and the work between two looks at Ctrl-C.
-_PER_STATEMENT = 3_000
+_PER_WAIT = 6_000
 _PER_RUN = 50_000
 _BETWEEN_SIGNALS = 2e8
 # With fewer rows than this a thread, threads share out columns, and so read fewer weights each.
-_ROWS_PER_THREAD = 40
+_ROWS_PER_THREAD = 24
 
 
 class CpuExecutor(Executor):
@@ -70,9 +70,7 @@ class CpuExecutor(Executor):
             feeds[feed].check(feed, self.recording.feeds[feed], written)
             self._machine.attach(self._feed_names.index(feed), feeds[feed])
         cycles = section.cycles + 1
-        useful = min(
-            cycles / (_PER_STATEMENT * len(section.statements) + 1), cycles * n_steps / _PER_RUN
-        )
+        useful = min(cycles / (_PER_WAIT * section.waits + 1), cycles * n_steps / _PER_RUN)
         with threads.team(useful) as n_threads:
             return self._machine.run(
                 self._tables[name],

@@ -8,12 +8,12 @@ import numpy as np
 
 from .. import _gibbs
 from .expressions import Apply, Buffer, Constant, Expression, Noise, Product, SparseRows
-from .recording import Assign, Descend, Primitive, Recording, Reduce, clashes, nodes, reads
+from .recording import Assign, Descend, Primitive, Recording, Reduce, nodes
+from .scheduling import PANEL, Columns, HalfProduct, independent_rows, schedule
 
-PANEL = _gibbs.LIMITS["panel"]
 _CODES = {name: code for code, name in enumerate(_gibbs.OPERATIONS)}
 _KINDS = {name: code for code, name in enumerate(_gibbs.KINDS)}
-_STATEMENT = np.dtype([("integers", np.int32, 13), ("floats", np.float32, 3)])
+_STATEMENT = np.dtype([("integers", np.int32, 15), ("floats", np.float32, 3)])
 _PRODUCT = ~0
 _NONE = -1
 
@@ -44,14 +44,17 @@ class Matrices:
     def number(self, buffer: Buffer | None) -> int:
         if buffer is None:
             return _NONE
-        key = (buffer.base, buffer.start, buffer.shape)
+        panel = buffer.first_panel if isinstance(buffer, Columns) else 0
+        key = (buffer.base, buffer.start, panel, buffer.shape)
         if key not in self._numbers:
             rows, columns = buffer.shape
             self._numbers[key] = len(self.layouts)
             if buffer in self._borrowed:
                 self.layouts.append((None, rows, columns, columns, PANEL))
             else:
-                data = self.memory_of(buffer.base)[buffer.start * PANEL :]
+                data = self.memory_of(buffer.base)[
+                    (panel * buffer.base.shape[0] + buffer.start) * PANEL :
+                ]
                 panel_stride = buffer.base.shape[0] * PANEL * (columns > 1)
                 self.layouts.append((data, rows, columns, PANEL * (rows > 1), panel_stride))
         return self._numbers[key]
@@ -74,6 +77,7 @@ class Section:
     # The feeds that it touches; true for those that it writes.
     feeds: dict[str, bool] = field(default_factory=dict)
     cycles: float = 0.0
+    waits: int = 0
     independent_rows: int = 0
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -85,8 +89,8 @@ class Section:
 
 
 def translate(primitives: list[Primitive], matrices: Matrices, feeds: list[str]) -> Section:
-    section = Section(independent_rows=_independent_rows(primitives))
-    for group in _fuse(primitives):
+    section = Section(independent_rows=independent_rows(primitives))
+    for group, wait in schedule(primitives):
         first, last = group[0], group[-1]
         terms, operations = len(section.terms), len(section.operations)
         optimiser, settings = [_NONE] * 4, [0.0] * 3
@@ -111,73 +115,15 @@ def translate(primitives: list[Primitive], matrices: Matrices, feeds: list[str])
                 target, source = source, target
         n_terms, n_operations = len(section.terms) - terms, len(section.operations) - operations
         section.cycles += _vectors(shape) * (4 + 4 * n_operations + 6 * (kind == "descend"))
+        half = first.half if isinstance(first, HalfProduct) else 0
+        section.waits += wait
         integers = [_KINDS[kind], *shape, target, source, terms, n_terms, operations, n_operations]
-        section.statements.append((integers + optimiser, settings))
+        section.statements.append(([*integers, *optimiser, half, wait], settings))
     return section
 
 
 def _vectors(shape: tuple[int, int]) -> int:
     return shape[0] * -(-shape[1] // 16)
-
-
-def _fuse(primitives: list[Primitive]) -> list[list[Any]]:
-    """Group the assignments that can follow one another tile by tile."""
-    groups: list[list[Any]] = []
-    for primitive in primitives:
-        if groups and isinstance(primitive, Assign) and _can_join(groups[-1], primitive):
-            groups[-1].append(primitive)
-        else:
-            groups.append([primitive])
-    return groups
-
-
-def _can_join(group: list[Any], new: Assign) -> bool:
-    if type(group[-1]) is not Assign or group[-1].target.shape != new.target.shape:
-        return False
-    new_reads = list(reads(new.value))
-    if any(in_product for _, in_product in new_reads):
-        return False
-    if isinstance(new, Descend):
-        new_reads += [(scalar, True) for scalar in (new.rate, new.keep) if scalar is not None]
-    return not any(
-        any(clashes(old.target, *read) for read in [*new_reads, (new.target, False)])
-        or any(clashes(new.target, *read) for read in reads(old.value))
-        for old in group
-    )
-
-
-def _independent_rows(primitives: list[Primitive]) -> int:
-    """The number of rows if each can run through the section alone, otherwise 0."""
-    written: list[Buffer] = []
-    shared: list[Buffer] = []
-    own: list[Buffer] = []
-    for primitive in primitives:
-        if isinstance(primitive, Descend):
-            return 0
-        if isinstance(primitive, Reduce):
-            written.append(primitive.target)
-            own.append(primitive.source)
-        elif isinstance(primitive, Assign):
-            written.append(primitive.target)
-            for node in nodes(primitive.value):
-                if isinstance(node, Buffer):
-                    own.append(node)
-                for left, right in node.terms if isinstance(node, Product) else ():
-                    if left.transposed:
-                        return 0
-                    own += [left.matrix] if isinstance(left.matrix, Buffer) else []
-                    shared += [right.matrix] + ([left.centre] if left.centre else [])
-        else:
-            written.append(primitive.buffer)
-    rows = {buffer.shape[0] for buffer in written}
-    bases = {buffer.base for buffer in written}
-    if (
-        len(rows) != 1
-        or any(buffer.base in bases for buffer in shared)
-        or any(b.base in bases and b.shape != b.base.shape for b in own + written)
-    ):
-        return 0
-    return rows.pop()
 
 
 def _translate_formula(

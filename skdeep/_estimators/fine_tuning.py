@@ -53,8 +53,9 @@ class Tuner:
         n_epochs: int,
         pace: float = 1.0,
         should_stop: Callable[[], bool] = bool,
+        decay: float = 1.0,
     ) -> list[float]:
-        """One stage, which starts at `pace` times the recipe's rate. Returns its losses."""
+        """One stage, which starts at `pace` times the recipe's rate and `decay` times its decay."""
         if self.stopped:
             return []
         schedule, batch, last = self.recipe.schedule, self.recipe.plan.batch, self.layers[-1]
@@ -65,7 +66,11 @@ class Tuner:
                 examples,
                 batch,
                 n_epochs,
-                replace(schedule, rate=schedule.rate * pace, shrinkage=schedule.shrinkage * pace),
+                replace(
+                    schedule,
+                    rate=schedule.rate * pace,
+                    shrinkage=min(schedule.shrinkage * pace * decay, 0.5),
+                ),
                 self.progress,
                 lambda: take_loss(self.step) / n_steps,
                 watcher=watcher,
@@ -101,8 +106,13 @@ class Tuner:
         losses = self.train("fine-tuning", examples, n_epochs - reserve, should_stop=patience)
         self.step.reset(patience.best_state)
         if everything is not None and reserve:
-            left = min(n_epochs - len(losses), -(-patience.best_epoch // 2))
-            losses += self.train("last epochs, on all rows", everything, left, pace=0.5)
+            n_last, decay = -(-patience.best_epoch // 2), 1.0
+            if not strict:
+                # The sooner it began to overfit, the noisier the targets, and the more decay helps.
+                decay = min((n_epochs - reserve) / patience.best_epoch, 5.0)
+                n_last = max(n_last, reserve)
+            n_last = min(n_last, n_epochs - len(losses))
+            losses += self.train("last epochs, on all rows", everything, n_last, 0.5, decay=decay)
         return losses, patience.losses
 
 

@@ -165,7 +165,7 @@ class SupervisedNetwork(NetworkEstimator):
         rate = auto(self.learning_rate, rate)
         # Unlabelled rows count too: decay would otherwise wipe out what they taught.
         n_seen = max(n_rows, seen.known.max())
-        decay = min(T.get("wd", 400) / n_seen, n_seen / 30) / reach ** T.get("dp", 3)
+        decay = min(T.get("wd", 500) / n_seen, n_seen / 30) / reach**2
         schedule = adam(rate, rate * auto(self.weight_decay, decay))
 
         # Noise biases a regression toward the mean, and a narrow layer has no units to spare.

@@ -28,7 +28,7 @@ class LogPartition(NamedTuple):
 
 
 def annealing(r: Recording, rows: int, stack: Stack, clamped: bool) -> None:
-    sampler = Sampler.of_chains(Network(r, stack), rows)
+    sampler = Sampler.of_chains(Network(r, stack, packed=True), rows)
     r.section("begin")
     load_conditions(sampler, clamped)
     sampler.sweep(beta=0.0)
@@ -82,7 +82,7 @@ def annealed_log_partition(
 ) -> LogPartition:
     """AIS, whose Z is unbiased; or from the chain states `starts`, reverse AIS, whose 1 / Z is."""
     betas, sign = temperatures(n_temperatures), 1 if starts is None else -1
-    state = model.state | (starts or {})
+    state = model.packed_state() | (starts or {})
     with program(annealing, n_chains, model.stack, False, state=state, seed=seed) as chains:
         if starts is None:
             chains.run("begin")
@@ -99,7 +99,9 @@ def annealed_log_marginals(
     """log p*(known entries) of each row, by AIS over everything else."""
     result = np.empty(len(rows))
     chunk = chunk_rows(len(rows), max(layer.size for layer in model.stack) * n_chains, 32)
-    with program(annealing, chunk * n_chains, model.stack, True, state=model.state) as chains:
+    with program(
+        annealing, chunk * n_chains, model.stack, True, state=model.packed_state()
+    ) as chains:
         for block in rows.blocks(chunk):
             observed = rows.values(block)
             keys = row_keys(observed)[:, None] + np.arange(n_chains, dtype=np.uint32)
@@ -123,7 +125,9 @@ def annealed_states(model: Model, n_samples: int, seed: int) -> dict[str, np.nda
     names = [f"chain{i}" for i in range(len(model.stack))]
     rng = np.random.default_rng(seed)
     populations = []
-    with program(annealing, size, model.stack, False, state=model.state, seed=seed) as chains:
+    with program(
+        annealing, size, model.stack, False, state=model.packed_state(), seed=seed
+    ) as chains:
         for _ in range(n_populations):
             chains.run("begin")
             log_weights = np.zeros(size)

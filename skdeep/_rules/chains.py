@@ -10,14 +10,23 @@ from .._engine.feeds import Feed, column
 from .._engine.programs import program
 from .._engine.recording import Recording
 from .._engine.rows import Rows
+from .._units import Bernoulli
 from .forward import chunk_rows
-from .sampler import Sampler
+from .sampler import FlipSampler, Sampler
 from .stack import Model, Network, Stack
 
+# Chains of this many steps repay packing the weights; flipping ones refresh this often.
+_LONG = 16
+_BETWEEN_REFRESHES = 256
 
-def make_sampler(r: Recording, rows: int, stack: Stack, sampler: type | None) -> Sampler:
+
+def make_sampler(
+    r: Recording, rows: int, stack: Stack, sampler: type | None, packed: bool = False
+) -> Sampler:
     """A sampler on anonymous states, which are never copied in or out."""
-    return (sampler or Sampler)(Network(r, stack), [Buffer(rows, layer.size) for layer in stack])
+    return (sampler or Sampler)(
+        Network(r, stack, packed=packed), [Buffer(rows, layer.size) for layer in stack]
+    )
 
 
 def load_conditions(sampler: Sampler, clamped: bool, evidence: bool = False) -> None:
@@ -34,10 +43,14 @@ def clear(sampler: Sampler) -> None:
         sampler.r.assign(state, 0.0)
 
 
-def free_chains(r: Recording, rows: int, stack: Stack, kind: type | None) -> None:
-    sampler = make_sampler(r, rows, stack, kind)
+def free_chains(r: Recording, rows: int, stack: Stack, kind: type | None, long: bool) -> None:
+    sampler = make_sampler(r, rows, stack, kind, packed=long)
     sampler.sweep()
+    r.section("refresh")
+    if isinstance(sampler, FlipSampler):
+        sampler.refresh()
     r.section("begin")
+    clear(sampler)
     r.load("X", sampler.states[0])
     # Only a deep stack needs a start for more than its visible layer.
     for i in range(1, len(stack)) if len(stack) > 2 else ():
@@ -51,13 +64,22 @@ def run_chains(
 ) -> None:
     """Run a chain from each row, and put its last visible state in `out`, in the rows' units."""
     chunk = chunk_rows(len(rows), max(layer.size for layer in model.stack))
-    settings = (chunk, model.stack, model.sampler)
-    with program(free_chains, *settings, state=model.state, seed=seed, device=device) as chains:
+    long = n_steps >= _LONG
+    binary = all(layer.unit == Bernoulli() for layer in model.stack)
+    kind = model.sampler or (FlipSampler if long and binary and device == "cpu" else None)
+    state = model.packed_state() if long else model.state
+    with program(
+        free_chains, chunk, model.stack, kind, long, state=state, seed=seed, device=device
+    ) as chains:
         for block in rows.blocks(chunk):
             odd = chains.run("begin", feeds={"X": rows.feed(block)}) or rows.is_sparse
             if odd and len(rows.subset(np.arange(block.start, block.stop)).incomplete()):
                 raise ValueError("A chain cannot start at a row with NaN. Call impute first.")
-            chains.run("step", n_steps)
+            for done in range(0, n_steps, _BETWEEN_REFRESHES):
+                if kind is FlipSampler:
+                    chains.run("refresh")
+                    chains.clock -= 1  # so that both samplers draw the same noise
+                chains.run("step", min(_BETWEEN_REFRESHES, n_steps - done))
             target = Feed(out[block], offset=rows.scaling.offset, gain=rows.scaling.scale)
             chains.run("end", feeds={"out": target})
 

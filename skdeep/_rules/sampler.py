@@ -73,3 +73,26 @@ class Sampler:
 
     def _base(self, i: int) -> Buffer:
         return self.r.state(base_name(i), 1, self.net.stack[i].size)
+
+
+class FlipSampler(Sampler):
+    """Updates each field by its neighbours' changes, which in a long binary chain are few."""
+
+    def __init__(self, net: Network, states: list[Buffer]):
+        super().__init__(net, states)
+        self.fields = [Buffer(*state.shape) for state in states]
+        self.changes = [Buffer(*state.shape) for state in states]
+
+    def refresh(self) -> None:
+        """Compute the fields anew: at the start, and before rounding errors add up."""
+        for i in self.net.layers:
+            self.r.assign(self.fields[i], self.net.field(i, self.states))
+            self.r.assign(self.changes[i], 0.0)
+
+    def sweep(self, beta: Value = 1) -> None:
+        for i, _ in self.visits():
+            field, change, state = self.fields[i], self.changes[i], self.states[i]
+            self.r.assign(field, self.net.change_of_field(i, self.changes) + field)
+            self.r.assign(change, state)
+            self.draw(i, field, beta)
+            self.r.assign(change, state - change)

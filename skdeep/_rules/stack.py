@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from operator import add
+from typing import Any
 
 import numpy as np
 
@@ -49,6 +50,10 @@ class Model:
     def n_weights(self) -> int:
         return sum(a.size * b.size for a, b in zip(self.stack, self.stack[1:], strict=False))
 
+    def packed_state(self) -> State:
+        names = (f"weights{i}" for i in range(len(self.stack) - 1))
+        return self.state | {f"{name}.T": self.state[name].T for name in names}
+
     def parameter(self, name: str) -> np.ndarray:
         return np.asarray(self.state[name], np.float64)
 
@@ -61,14 +66,26 @@ class Network:
 
     While it learns, the energy is in terms of states minus `centre{i}` (zero, if not `centred`),
     with biases `centred_bias{i}`. The sections "begin" and "end" convert from and to `bias{i}`.
+    `packed` takes copies of the weights both ways, from `Model.packed_state`, which repays long chains.
     """
 
-    def __init__(self, r: Recording, stack: Stack, learns: bool = False, centred: bool = False):
+    def __init__(
+        self,
+        r: Recording,
+        stack: Stack,
+        learns: bool = False,
+        centred: bool = False,
+        packed: bool = False,
+    ):
         self.r, self.stack = r, stack
         self.layers = range(len(stack))
-        matrix = r.state if learns else r.borrow
+        matrix = r.state if learns or packed else r.borrow
         self.weights = [
             matrix(f"weights{i}", stack[i].size, stack[i + 1].size) for i in self.layers[:-1]
+        ]
+        self.downward: list[Any] = [
+            r.state(f"weights{i}.T", *w.shape[::-1]) if packed else w.T
+            for i, w in enumerate(self.weights)
         ]
         self.bias = [self.row("centred_bias" if learns else "bias", i) for i in self.layers]
         self.centre = [self.row("centre", i) if centred else None for i in self.layers]
@@ -90,6 +107,9 @@ class Network:
     def field(self, i: int, states: Sequence[Expression | None]) -> Expression:
         """Layer i's bias and its input from each neighbour whose state is not None."""
         return self._input(i, states, self.centre) + self.bias[i]
+
+    def change_of_field(self, i: int, changes: Sequence[Expression]) -> Expression:
+        return self._input(i, changes, [None] * len(self.stack))
 
     def mean(self, i: int, field: Value) -> Expression:
         return self.stack[i].unit.mean(field, self.shape(i))
@@ -117,5 +137,5 @@ class Network:
         if i > 0 and (below := states[i - 1]) is not None:
             terms.append(below.centred(centres[i - 1]) @ self.weights[i - 1])
         if i + 1 < len(states) and (above := states[i + 1]) is not None:
-            terms.append(above.centred(centres[i + 1]) @ self.weights[i].T)
+            terms.append(above.centred(centres[i + 1]) @ self.downward[i])
         return reduce(add, terms)

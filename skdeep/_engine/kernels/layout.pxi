@@ -34,6 +34,8 @@ cdef struct Statement:
     int32_t target, source
     int32_t first_term, n_terms, first_operation, n_operations
     int32_t velocity, power, rate, keep  # the optimiser's matrices; -1 where it has none
+    int32_t half  # 1 or 2 if only that half of the team works on it
+    int32_t wait  # whether the next statement needs all that came before
     float momentum, memory, penalty
 
 cdef struct Feed:

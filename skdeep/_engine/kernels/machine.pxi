@@ -52,8 +52,20 @@ cdef void run_statement(Worker* worker, const Section* section, const Statement*
         reduce_rows(False, &worker.matrices[s.source], &worker.matrices[s.target], first, last)
     elif s.kind == ROW_MAX:
         reduce_rows(True, &worker.matrices[s.source], &worker.matrices[s.target], first, last)
+    elif s.half and worker.team > 1:
+        run_half(worker[0], section, s)
     else:
         run_blocks(worker, section, s, first, last)
+
+
+cdef void run_half(Worker worker, const Section* section, const Statement* s) noexcept nogil:
+    cdef int middle = worker.team // 2
+    if s.half == 1:
+        worker.team = middle
+    else:
+        worker.number, worker.team = worker.number - middle, worker.team - middle
+    if 0 <= worker.number < worker.team:
+        run_blocks(&worker, section, s, 0, s.rows)
 
 
 cdef void run_blocks(
@@ -119,7 +131,7 @@ cdef void run_steps(
         worker.step = step
         for i in range(section.n_statements):
             run_statement(&worker, section, section.statements + i)
-            if team > 1 and not section.by_rows:
+            if team > 1 and section.statements[i].wait and not section.by_rows:
                 expected += team
                 wait_for_team(shared + 8, expected)
         worker.clock += 1
