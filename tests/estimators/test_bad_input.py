@@ -231,9 +231,7 @@ def test_replaced_weights_of_the_wrong_shape_are_refused(entry):
         for value in misshapen(getattr(fitted, name)):
             model = copy.copy(fitted)
             setattr(model, name, value)
-            with pytest.raises(
-                ValueError, match=r"(coefs|components|intercept\w*|offset|scale|mean|variance)_"
-            ):
+            with pytest.raises(ValueError, match=r"[a-z]_ (must|and)"):
                 outputs(model, X)
 
 

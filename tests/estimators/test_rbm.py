@@ -115,10 +115,9 @@ def test_gaussian_variances_are_learnt():
     X, kinds = clusters(3000)
     centres = np.array([X[kind::3].mean(axis=0) for kind in range(3)])[kinds]
     X = centres + (X - centres) * 2 * deviations
-    rbm = GaussianReLURBM(
-        4, hidden_units="bernoulli", n_iter=150, weight_decay=0, random_state=0
-    ).fit(X)
-    assert_allclose(rbm.variance_ * rbm.scale_**2, deviations**2, rtol=0.25)
+    settings = {"learning_rate": 0.05, "n_iter": 300, "weight_decay": 0, "random_state": 0}
+    rbm = GaussianReLURBM(4, hidden_units="bernoulli", **settings).fit(X)
+    assert_allclose(rbm.variance_ * rbm.scale_**2, deviations**2, rtol=0.12)
 
 
 def test_a_sparsity_target_and_weight_decay_take_effect():
