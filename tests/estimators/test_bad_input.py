@@ -188,6 +188,8 @@ def test_a_wild_rate_is_named_or_does_no_harm(entry, rate):
 @every_entry(where=lambda e: not e.binary and getattr(e.make(), "hidden_units", "") == "relu")
 def test_a_wide_rectified_layer_is_stable_until_the_rate_is_wild(entry):
     X, y = entry.data(100, 20)
+    # Huge weights can still separate clean classes, and then nothing has gone wrong.
+    y = None if y is None else np.random.default_rng(0).permutation(y)
     model = entry.make(**entry.layers(1000), **entry.epochs(10))
     assert_finite(learnt(model.fit(X, y)))
     with pytest.raises(ValueError, match=r"100.*learning_rate"):
