@@ -48,6 +48,7 @@ class TinyRBM:
         n_visible, n_hidden = self.weights.shape
         state = {"weights0": self.weights, "bias0": self.visible, "bias1": self.hidden}
         state["base"] = np.linspace(-0.4, 0.4, n_visible)
+        state["base1"] = np.linspace(0.3, -0.3, n_hidden)
         if self.precision is not None:
             state["log_shape0"] = np.log(self.precision)
         unit = Bernoulli() if self.precision is None else Gaussian()

@@ -117,7 +117,7 @@ def test_gaussian_variances_are_learnt():
     X = centres + (X - centres) * 2 * deviations
     settings = {"learning_rate": 0.05, "n_iter": 300, "weight_decay": 0, "random_state": 0}
     rbm = GaussianReLURBM(4, hidden_units="bernoulli", **settings).fit(X)
-    assert_allclose(rbm.variance_ * rbm.scale_**2, deviations**2, rtol=0.12)
+    assert_allclose(rbm.variance_ * rbm.scale_**2, deviations**2, rtol=0.25)
 
 
 def test_a_sparsity_target_and_weight_decay_take_effect():

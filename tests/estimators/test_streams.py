@@ -74,6 +74,15 @@ def test_a_pickled_model_goes_on_as_the_original_does(entry):
     assert_same(learnt(feed(copied, X, y)), learnt(feed(original, X, y)))
 
 
+@every_entry("tied_weights")
+def test_tied_weights_stay_tied(entry):
+    X, y = entry.data(width=6)
+    model = entry.make(hidden_layer_sizes=(3,), tied_weights=True).fit(X)
+    tuned = feed(pickle.loads(pickle.dumps(model)), X, y)
+    assert np.array_equal(tuned.coefs_[1], tuned.coefs_[0].T)
+    assert not np.array_equal(tuned.coefs_[0], model.coefs_[0])
+
+
 @every_streaming
 def test_a_new_rate_applies_to_the_next_chunk(entry):
     X, y = entry.data(10)

@@ -10,6 +10,7 @@ from skdeep._engine.rows import Rows
 from skdeep._rules.annealing import annealed_log_partition, annealed_states
 from skdeep._rules.chains import run_chains
 from skdeep._rules.exact import enumerable_layer, exact_log_partition
+from skdeep._rules.jumps import after_jumps
 from skdeep._rules.stack import Layer, Model
 from skdeep._units import Bernoulli
 
@@ -91,6 +92,24 @@ def test_gibbs_chains_reach_the_exact_frequencies():
     rbm, out = TinyRBM.random(5, 3), np.empty((30_000, 5))
     run_chains(rbm.model(), Rows(np.zeros(out.shape)), 30, 0, out)
     assert_frequencies(out, softmax(rbm.log_marginals(bit_rows(5))))
+
+
+@both_kinds
+def test_jumps_keep_the_distribution_whatever_the_anchors(gaussian):
+    rbm, anchors = TinyRBM.random(5, 3, gaussian), np.array([[3.0, -2, 1], [2, 2, 2], [0, -1, 0]])
+    ends = after_jumps(rbm.model(), rbm.sample(8000), anchors, seed=0)
+    for ours, exact in zip(ends.T, rbm.sample(40_000, seed=1).T, strict=True):
+        assert stats.ks_2samp(ours, exact).pvalue > 1e-4
+
+
+def test_jumps_cross_a_barrier_that_gibbs_chains_cannot():
+    # Two modes, all off and all on, with shares 1 : 3.
+    rbm = TinyRBM(np.full((30, 1), 12.0), np.full(30, -6.0), np.log([3]) - 180)
+    starts, ends = np.zeros((2, 4000, 30))
+    run_chains(rbm.model(), Rows(starts), 100, 0, ends)
+    assert ends.mean() < 0.01
+    ends = after_jumps(rbm.model(), starts, np.array([[-9.0], [-9], [9]]), seed=0)
+    assert ends.mean() == pytest.approx(0.75, abs=0.025)
 
 
 def test_gaussian_draws_have_their_variance():

@@ -29,7 +29,7 @@ def mean_gradient(rbm, X, shares, n_chains=70, **settings):
     running.run("step", N_STEPS, feeds)
     running.run("end")
     for name, values in model.state.items():
-        if name != "base":
+        if not name.startswith("base"):
             assert_allclose(running.read(name).squeeze(), values, atol=1e-6)
     return {
         name.removesuffix(".velocity"): values.squeeze() / (1 - AVERAGING.momentum**N_STEPS)
@@ -107,8 +107,26 @@ def test_unknown_entries_are_summed_out_of_the_gradient():
     assert_gradients(mean_gradient(*case, missing=True), exact_gradient(*case), 0.008)
 
 
-def test_weight_decay_and_sparsity_add_their_terms():
+def test_weight_decay_adds_its_term():
+    case = problem()
+    assert_gradients(
+        mean_gradient(*case, weight_decay=0.2), exact_gradient(*case, decay=0.2), 0.005
+    )
+
+
+def test_sparsity_adds_the_gradient_of_the_squared_distance_from_its_target():
     rbm, X, shares = case = problem()
-    expected = exact_gradient(*case, decay=0.2)
-    expected["centred_bias1"] += shares @ expit(X @ rbm.weights + rbm.hidden) - 0.1
-    assert_gradients(mean_gradient(*case, weight_decay=0.2, sparsity_target=0.1), expected, 0.005)
+
+    def distance(p):
+        fields = (X - CENTRES["centre0"]) @ p["weights0"] + p["centred_bias1"]
+        return ((shares @ expit(fields) - 0.1) ** 2).sum()
+
+    bias = rbm.hidden + CENTRES["centre0"] @ rbm.weights
+    slopes = finite_differences(distance, {"weights0": rbm.weights, "centred_bias1": bias})
+    # Both runs draw the same noise, so their difference is exact.
+    sparse, plain = mean_gradient(*case, sparsity_target=0.1), mean_gradient(*case)
+    added = {name: sparse[name] - plain[name] for name in slopes}
+    strength = np.median(added["centred_bias1"] / slopes["centred_bias1"])
+    assert strength > 1
+    for name, slope in slopes.items():
+        assert_allclose(added[name], strength * slope, atol=1e-3, err_msg=name)

@@ -9,7 +9,6 @@ from skdeep._engine.programs import program
 from skdeep._engine.recording import Optimiser
 from skdeep._engine.rows import Rows
 from skdeep._rules.epochs import (
-    DivergenceError,
     Examples,
     Progress,
     Schedule,
@@ -60,5 +59,5 @@ def test_the_rate_falls_in_a_line_over_all_the_epochs():
 @pytest.mark.parametrize("loss", [np.nan, np.inf])
 def test_a_loss_that_is_not_finite_names_the_rate(loss):
     examples = Examples({"X": Rows(np.eye(5))})
-    with pytest.raises(DivergenceError, match=r"0\.5"), program(tally, 5, 5, state={}) as step:
+    with pytest.raises(ValueError, match=r"diverged.*0\.5"), program(tally, 5, 5, state={}) as step:
         run_epochs(step, examples, 5, 3, SCHEDULE, Progress(0), lambda: loss)
