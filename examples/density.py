@@ -20,7 +20,7 @@ def main():
         "independent pixels": np.mean(X_test @ np.log(on) + (1 - X_test) @ np.log1p(-on)),
         "16 hidden units, exact": small.score(X_test),
     }
-    # AIS tends to flatter a model and reverse AIS to wrong it, so the truth is likely between.
+    # The two estimates of log Z anneal in opposite directions: their gap is a check on both.
     for method, starts in [("ais", None), ("reverse_ais", X_test)]:
         log_z, error = log_partition(rbm, method, X=starts, random_state=0)
         scores[f"{args.hidden} hidden units, {method} (± {error:.2f})"] = unnormalised - log_z
