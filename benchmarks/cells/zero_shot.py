@@ -5,6 +5,7 @@ from scipy import linalg
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
+from threadpoolctl import threadpool_limits
 
 from peers import LoopNetwork, dense_float32
 
@@ -14,7 +15,7 @@ N_ATTRIBUTES = 8
 
 
 def zero_shot(kind, c):
-    if c.form == "CSR" or c.rows > 1000:  # its default estimator takes no sparse input
+    if c.form == "CSR":  # its default estimator fits no sparse input
         return
     table = np.random.default_rng(0).integers(2, size=(15, N_ATTRIBUTES)).astype(np.float32)
     X, y = c.input(), c.labels()
@@ -22,7 +23,8 @@ def zero_shot(kind, c):
 
     def fit():
         """Attribute classifiers, and the closed form of ESZSL."""
-        OneVsRestClassifier(LogisticRegression(C=1 / c.width)).fit(X, table[y])
+        with threadpool_limits(1, "blas"):  # L-BFGS is far slower with more
+            OneVsRestClassifier(LogisticRegression(C=1 / c.width)).fit(X, table[y])
         rows, seen = dense_float32(X), table[:10]
         left = linalg.solve(rows.T @ rows + np.eye(c.width), rows.T @ table[y], assume_a="pos")
         return left @ np.linalg.inv(seen.T @ seen + np.eye(N_ATTRIBUTES))

@@ -8,6 +8,10 @@ from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import validate_data
+from threadpoolctl import threadpool_limits
+
+from .attribute_scoring import linear_scores
+from .validation import check_rows
 
 
 class AttributeLogistic(BaseEstimator):
@@ -18,16 +22,19 @@ class AttributeLogistic(BaseEstimator):
         scaler = StandardScaler().set_output(transform="default")
         rows = scaler.fit_transform(X)
         self.mean_, self.scale_ = scaler.mean_, scaler.scale_
-        # Standardised rows grow with the number of features, so the penalty does too.
-        fits = [
-            LogisticRegression(C=1 / X.shape[1], max_iter=1000).fit(rows, present)
-            for present in attributes.reshape(len(X), -1).T
-        ]
+        # L-BFGS alternates between SciPy's BLAS and NumPy's, whose threads spin against each other.
+        with threadpool_limits(1, "blas"):
+            # Standardised rows grow with the number of features, so the penalty does too.
+            fits = [
+                LogisticRegression(C=1 / X.shape[1], max_iter=1000).fit(rows, present)
+                for present in attributes.reshape(len(X), -1).T
+            ]
         self.coef_ = np.vstack([fit.coef_ for fit in fits])
         self.intercept_ = np.hstack([fit.intercept_ for fit in fits])
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability that each attribute is present."""
-        rows = (validate_data(self, X, dtype=np.float64, reset=False) - self.mean_) / self.scale_
-        return expit(rows @ self.coef_.T + self.intercept_)
+        coef = self.coef_ / self.scale_
+        intercept = self.intercept_ - coef @ self.mean_
+        return expit(linear_scores(check_rows(self, X).X, coef, intercept))

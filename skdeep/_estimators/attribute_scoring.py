@@ -3,9 +3,21 @@
 import numpy as np
 from scipy import linalg
 from scipy.optimize import nnls
+from sklearn.utils import assert_all_finite
 
 # Trees and saturated networks answer exactly 0 or 1, which would let one attribute veto a class.
 _LEAST_PROBABILITY = 1e-6
+
+
+def linear_scores(X: np.ndarray, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+    """X @ coef.T + intercept, in one pass over X: in float32 where that holds X exactly."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        scores = X @ coef.T.astype(np.result_type(X.dtype, np.float32), order="C") + intercept
+    # NaN and infinity carry through to the scores, which are far fewer to check.
+    if not np.isfinite(scores).all():
+        assert_all_finite(X, input_name="X")
+        scores = X @ coef.T + intercept  # only float32 overflowed
+    return scores
 
 
 def attribute_evidence(probabilities: np.ndarray, prior: np.ndarray) -> np.ndarray:

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.metrics import recall_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import check_classification_targets
@@ -15,15 +14,14 @@ from sklearn.utils.validation import (
     assert_all_finite,
     check_array,
     check_consistent_length,
-    check_is_fitted,
     column_or_1d,
-    validate_data,
 )
 
 from skdeep._estimators import attribute_scoring as scoring
 from skdeep._estimators.attribute_logistic import AttributeLogistic
 from skdeep._estimators.attribute_table import find_rows, find_twins, read_table
 from skdeep._estimators.base import fitting
+from skdeep._estimators.validation import check_fitted, check_rows
 from skdeep._sklearn import HasMethods, Interval, StrOptions
 
 
@@ -160,9 +158,8 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         else:
             del self.weights_
             self._on_features = _is_numeric_table(features)
-            self.coef_, self.intercept_ = scoring.eszsl_map(
-                self._eszsl_inputs(features), targets, self.alpha
-            )
+            inputs = self._eszsl_inputs(features)
+            self.coef_, self.intercept_ = scoring.eszsl_map(inputs, targets, self.alpha)
         return self
 
     def predict(self, X: Any, classes: Any = None) -> np.ndarray:
@@ -214,7 +211,7 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             The columns follow the table. An attribute that is equal in all seen classes is
             1 if that value is positive, and 0 otherwise.
         """
-        check_is_fitted(self)
+        check_fitted(self, "table_")
         learnt = self._probabilities(self._features(X))
         probabilities = np.tile(self.prior_, (len(learnt), 1))
         probabilities[:, self.support_] = learnt
@@ -230,15 +227,22 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         y : array-like of shape (n_samples,)
             The true labels.
         sample_weight : array-like of shape (n_samples,), default=None
-            Weights of the rows within their classes.
+            Weights of the rows within their classes. A class with no weight does not count.
 
         Returns
         -------
         float
         """
         y = column_or_1d(y)
-        predicted = self.predict(X, np.unique(y))
-        return float(recall_score(y, predicted, average="macro", sample_weight=sample_weight))
+        classes, codes = np.unique(y, return_inverse=True)
+        predicted = self.predict(X, classes)
+        check_consistent_length(y, predicted, sample_weight)
+        weights = np.ones(len(y)) if sample_weight is None else column_or_1d(sample_weight)
+        assert_all_finite(weights, input_name="sample_weight")
+        right, totals = np.bincount(codes, weights * (predicted == y)), np.bincount(codes, weights)
+        if weights.min() < 0 or not totals.any():
+            raise ValueError("sample_weight must not be negative, or all zero.")
+        return float(np.mean(right[totals > 0] / totals[totals > 0]))
 
     def _learn_table(self) -> np.ndarray:
         """Set all that follows from the table, and return the rows of the seen classes."""
@@ -265,7 +269,7 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _candidate_rows(self, classes: Any) -> np.ndarray:
         """The table's rows for these candidates, once it is clear that they can be told apart."""
-        check_is_fitted(self)
+        check_fitted(self, "table_")
         labels = self.classes_ if classes is None else column_or_1d(classes)
         rows = find_rows(self.table_classes_, labels)
         if not 0 < len(rows) == len(set(rows)):
@@ -323,16 +327,16 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def _eszsl_inputs(self, features: Any) -> np.ndarray:
         if not self._on_features:
             return self._evidence(features)
-        rows = check_array(features, dtype=np.float64, input_name="X")
-        if not isinstance(self.estimator_, Pipeline) or len(self.estimator_) == 1:
-            # No step has yet compared these columns with those of the fit.
-            validate_data(self, features, reset=False, skip_check_array=True)
-        return rows
+        if isinstance(self.estimator_, Pipeline) and len(self.estimator_) > 1:
+            return check_array(features, input_name="X")
+        # No step has yet compared these columns with those of the fit.
+        return check_rows(self, features).X
 
     def _scores(self, X: Any, rows: np.ndarray) -> np.ndarray:
         features = self._features(X)
         if hasattr(self, "coef_"):
-            return self._eszsl_inputs(features) @ self.coef_[rows].T + self.intercept_[rows]
+            inputs = self._eszsl_inputs(features)
+            return scoring.linear_scores(inputs, self.coef_[rows], self.intercept_[rows])
         used = np.ix_(rows, self.support_)
         return scoring.dap_scores(
             self._evidence(features), self.signatures_[used], self.weights_[used]

@@ -243,7 +243,13 @@ class AttributeCNN(ClassifierMixin, BaseEstimator):
             self.validation_scores_ = np.array(scores)
 
     def _standardise(self, images: np.ndarray, dtype: Any) -> np.ndarray:
-        return ((images - self.mean_) / self.scale_).astype(dtype, copy=False)
+        # NumPy is slow to broadcast over a few channels, so each vector is spread over an image.
+        mean, scale = (
+            np.full(images.shape[1:], x, images.dtype) for x in (self.mean_, self.scale_)
+        )
+        standard = images - mean
+        standard /= scale
+        return standard.astype(dtype, copy=False)
 
     def _probabilities(self, images: np.ndarray) -> np.ndarray:
         images = self._standardise(images, images.dtype)

@@ -4,7 +4,6 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import linalg
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -12,6 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from skdeep._estimators.base import fitting
 from skdeep._sklearn import Interval
 from skdeep.image._pixels import validate_pixels
+
+_FEW_ROWS = 16
 
 
 class ZCAWhitening(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -91,14 +92,21 @@ class ZCAWhitening(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         -------
         self : ZCAWhitening
         """
-        rows = self._normalise(validate_pixels(self, X, reset=True))
+        rows = self._normalise(validate_pixels(self, X, reset=True), np.float64)
         self.n_features_in_ = rows.shape[1]
         self.mean_ = rows.mean(axis=0)
-        # A thin SVD never forms the covariance, which is too large for all but thumbnails.
-        _, singular_values, self.components_ = linalg.svd(
-            rows - self.mean_, full_matrices=False, overwrite_a=True
-        )
-        self.explained_variance_ = singular_values**2 / max(len(rows) - 1, 1)
+        rows -= self.mean_
+        degrees = max(len(rows) - 1, 1)
+        if len(rows) < rows.shape[1]:
+            # A thin SVD never forms the covariance, which is too large for all but thumbnails.
+            _, singular_values, self.components_ = np.linalg.svd(rows, full_matrices=False)
+            self.explained_variance_ = singular_values**2 / degrees
+        else:
+            variances, axes = np.linalg.eigh(rows.T @ rows / degrees)
+            self.explained_variance_ = variances[::-1].clip(0)
+            self.components_ = np.ascontiguousarray(axes.T[::-1])
+            half = self.components_ * (self.explained_variance_[:, None] + self.epsilon) ** -0.25
+            self._matrix = half.T @ half
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -116,18 +124,27 @@ class ZCAWhitening(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self)
         pixels = validate_pixels(self, X, reset=False)
-        rows = self._normalise(pixels) - self.mean_
-        # Directions outside the components had no variance, so they all get the same gain.
-        floor_gain = self.epsilon**-0.5
-        extra_gain = (self.explained_variance_ + self.epsilon) ** -0.5 - floor_gain
-        white = floor_gain * rows + (rows @ self.components_.T * extra_gain) @ self.components_
+        if len(self.components_) == self.n_features_in_:
+            # Rounding the matrix to float32 takes longer than a few rows' product.
+            dtype = pixels.dtype if len(pixels) > _FEW_ROWS else np.float64
+            rows = self._normalise(pixels, dtype)
+            rows -= self.mean_.astype(dtype)
+            white = rows @ self._matrix.astype(dtype, copy=False)
+        else:
+            # Directions outside the components had no variance, so they all get the same gain.
+            # The two terms can nearly cancel, which needs float64.
+            rows = self._normalise(pixels, np.float64) - self.mean_
+            floor_gain = self.epsilon**-0.5
+            extra_gain = (self.explained_variance_ + self.epsilon) ** -0.5 - floor_gain
+            white = floor_gain * rows + (rows @ self.components_.T * extra_gain) @ self.components_
         return white.reshape(pixels.shape).astype(pixels.dtype, copy=False)
 
-    def _normalise(self, pixels: np.ndarray) -> np.ndarray:
-        rows = pixels.reshape(len(pixels), -1).astype(np.float64)
+    def _normalise(self, pixels: np.ndarray, dtype: Any) -> np.ndarray:
+        rows = pixels.reshape(len(pixels), -1).astype(dtype)
         if self.contrast_epsilon is not None:
             rows -= rows.mean(axis=1, keepdims=True)
-            rows /= np.sqrt(rows.var(axis=1, keepdims=True) + self.contrast_epsilon)
+            variance = np.einsum("ij,ij->i", rows, rows, dtype=np.float64) / rows.shape[1]
+            rows /= np.sqrt(variance + self.contrast_epsilon).astype(dtype)[:, None]
         return rows
 
     def __sklearn_tags__(self) -> Tags:

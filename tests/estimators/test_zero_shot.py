@@ -9,6 +9,7 @@ from scipy.special import softmax
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import recall_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier
@@ -176,3 +177,23 @@ def test_bad_candidates_are_named():
         model.predict(X, [1, 1])
     with pytest.warns(UserWarning, match=r"dap can learn .* \[\[35, 40\]\]"):
         fitted("dap", np.vstack([TABLE, 0.9 * TABLE[35]]))
+
+
+def test_score_is_the_weighted_mean_recall():
+    model, weights = fitted("eszsl"), np.random.default_rng(0).random(len(y))
+    predicted = model.predict(X, np.unique(y))
+    expected = recall_score(y, predicted, average="macro", sample_weight=weights)
+    assert model.score(X, y, weights) == pytest.approx(expected)
+    with pytest.raises(ValueError, match="all zero"):
+        model.score(X, y, 0 * weights)
+
+
+@pytest.mark.parametrize("method", ["eszsl", "dap"])
+def test_float32_rows_agree_and_are_checked(method):
+    model, rows = fitted(method), X.astype(np.float32)
+    assert_allclose(model.predict_proba(rows), model.predict_proba(X), atol=1e-4)
+    assert np.isfinite(model.predict_proba(np.sign(rows) * np.float32(3e38))).all()
+    for value, name in [(np.nan, "NaN"), (np.inf, "infinity")]:
+        rows[3, 1] = value
+        with pytest.raises(ValueError, match=name):
+            model.predict(rows)

@@ -72,3 +72,12 @@ def test_a_failed_fit_changes_nothing():
         model.fit(IMAGES * np.nan)
     with pytest.raises(NotFittedError):
         model.transform(IMAGES)
+
+
+@pytest.mark.parametrize("n_rows", [1, 60])
+def test_float32_is_kept_and_agrees_with_float64(n_rows):
+    X = IMAGES.reshape(60, -1)[:, :20]
+    model = ZCAWhitening().fit(X)
+    white = model.transform(X[:n_rows].astype(np.float32))
+    assert white.dtype == np.float32
+    assert_allclose(white, model.transform(X)[:n_rows], atol=1e-5)
