@@ -1,5 +1,6 @@
 """Boltzmann machines, deep belief networks and autoencoders for scikit-learn."""
 
+from ._estimators.autoencoder_classifier import StackedAutoencoderClassifier
 from ._estimators.bernoulli_rbm import BernoulliRBM
 from ._estimators.dbn import DBNClassifier, DBNRegressor
 from ._estimators.gaussian_rbm import GaussianReLURBM
@@ -14,5 +15,6 @@ __all__ = [
     "DBNRegressor",
     "GaussianReLURBM",
     "RBMImputer",
+    "StackedAutoencoderClassifier",
     "log_partition",
 ]

@@ -1,0 +1,105 @@
+"""Greedy pre-training by autoencoders: each layer learns to reconstruct the features below it."""
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._engine.executor import State
+from .._engine.programs import program
+from .._engine.rows import Rows
+from .._engine.scaling import Moments
+from .._rules.backprop import Backprop, backprop
+from .._rules.epochs import Examples, Progress, even_batch, finite_state, run_epochs
+from .._rules.forward import Dense
+from .._rules.sparsity import Sparsity
+from .._units import Bernoulli, Linear, Rectified, Unit
+from .base import FRACTION, NON_NEGATIVE, auto
+from .monitor import Monitor
+from .network import NetworkEstimator, _take_loss, adam
+from .stacking import features
+
+A: dict[str, Any] = {}
+
+# With fewer rows, as in a stream's small first chunk, there is nothing to pre-train on.
+_FEWEST_ROWS = 8
+
+
+def pretraining_epochs(pretrain_iter: Any, n_rows: int, batch: int) -> int:
+    default = int(np.clip(A.get("psteps", 200) * batch // n_rows, A.get("pmin", 3), 50))
+    return auto(pretrain_iter, default if n_rows >= _FEWEST_ROWS else 0)
+
+
+class PretrainedByAutoencoders(NetworkEstimator):
+    sparsity_target: float | None
+    sparsity_weight: float
+
+    _SPARSITY: ClassVar[dict[str, Any]] = {
+        "sparsity_target": [None, FRACTION],
+        "sparsity_weight": [NON_NEGATIVE],
+    }
+
+    def _autoencoders(self) -> list[tuple[Dense, Dense]]:
+        """Each layer to pre-train, with the layer that undoes it."""
+        raise NotImplementedError
+
+    def _sparsity(self, layers: tuple[Dense, ...]) -> tuple[Sparsity, ...]:
+        if self.sparsity_target is None or not self.sparsity_weight:
+            return ()
+        return tuple(
+            Sparsity(i, self.sparsity_target, self.sparsity_weight, layer.unit == Rectified())
+            for i, layer in enumerate(layers)
+        )
+
+    def _pretrain(self, rows: Rows, moments: Moments, seed: int, monitor: Monitor) -> State:
+        self.pretrain_loss_curves_: list[list[float]] = []
+        batch = even_batch(len(rows), int(np.clip(len(rows) // 20, 32, 128)))
+        n_epochs = pretraining_epochs(self.pretrain_iter, len(rows), batch)
+        if not n_epochs:
+            return {}
+        rows, state = rows.scaled(self._scaling()), self._fill()
+        below: tuple[Dense, ...] = ()
+        for i, (up, down) in enumerate(self._autoencoders()):
+            inputs = features(below, state, rows) if below else rows
+            pair = up, replace(down, unit=_output_unit(down.unit))
+            schedule = adam(A.get("prate", 0.06) / max(up.n_inputs, up.size, 64) ** 0.5, 0.0)
+            schedule = replace(schedule, shrinkage=schedule.rate * A.get("pwd", 0.01))
+            gaussian = not below and self.visible_units_ == "gaussian"
+            noise = A.get("pnoise", 0.2)
+            plan = Backprop(
+                batch,
+                schedule.optimiser,
+                input_dropout=0.0 if gaussian else noise,
+                input_noise=noise if gaussian else 0.0,
+                missing=not below and bool(moments.known.min() < len(rows)),
+                reconstructs=True,
+                penalties=self._sparsity((up,)),
+            )
+            start = self._random_state_for(pair, seed + i) | {"fill": state["fill"]}
+            mean = inputs.moments().mean if below else state["fill"]
+            start[down.bias] = pair[1].unit.field_for(mean)
+            n_steps = -(-len(rows) // batch)
+            with (
+                program(backprop, pair, plan, state=start, device=self.device) as step,
+                monitor.pretraining_stage(i, n_epochs, None) as watcher,
+            ):
+                curve = run_epochs(
+                    step,
+                    Examples({"X": inputs}),
+                    batch,
+                    n_epochs,
+                    schedule,
+                    Progress(seed + i),
+                    lambda: _take_loss(step) / n_steps,  # noqa: B023
+                    watcher=watcher,
+                )
+                learnt = finite_state(step, schedule)
+            state |= {name: learnt[name] for x in pair for name in (x.weights, x.bias)}
+            self.pretrain_loss_curves_.append(curve)
+            below += (up,)
+        return state
+
+
+def _output_unit(unit: Unit) -> Unit:
+    """A rectifier that is off passes no gradient, so its field is fitted by least squares."""
+    return unit if unit == Bernoulli() else Linear()
