@@ -2,19 +2,25 @@
 
 from ._estimators.autoencoder_classifier import StackedAutoencoderClassifier
 from ._estimators.bernoulli_rbm import BernoulliRBM
+from ._estimators.continuous_rbm import ContinuousRBM
 from ._estimators.dbn import DBNClassifier, DBNRegressor
+from ._estimators.embedding import AutoencoderEmbedding
 from ._estimators.gaussian_rbm import GaussianReLURBM
 from ._estimators.imputer import RBMImputer
 from ._estimators.partition import log_partition
+from ._estimators.stacked_autoencoder import StackedAutoencoder
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AutoencoderEmbedding",
     "BernoulliRBM",
+    "ContinuousRBM",
     "DBNClassifier",
     "DBNRegressor",
     "GaussianReLURBM",
     "RBMImputer",
+    "StackedAutoencoder",
     "StackedAutoencoderClassifier",
     "log_partition",
 ]

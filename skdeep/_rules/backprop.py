@@ -28,8 +28,10 @@ class Backprop:
     dropout: float = 0.0
     input_dropout: float = 0.0
     input_noise: float = 0.0  # the standard deviation of normal noise
+    code_noise: float = 0.0
     missing: bool = False
     reconstructs: bool = False  # the target is the clean input, not the feed "y"
+    squared_error: bool = False  # in place of the output unit's own loss
     penalties: tuple[Penalty, ...] = ()
 
 
@@ -86,10 +88,15 @@ def _forward(
 
     for layer in hidden:
         keep = _keep(layer, plan) if noisy else 1
-        outputs.append(r.let(_dropped(r, layer.unit.mean(field(layer)), keep)))
+        x = _dropped(r, layer.unit.mean(field(layer)), keep)
+        if noisy and plan.code_noise and layer.unit == Linear():
+            x = plan.code_noise * r.noise("normal", x.shape) + x
+        outputs.append(r.let(x))
     last_field = r.let(field(last))
     mean = r.let(last.unit.mean(last_field))
     loss, error = last.unit.loss(last_field, mean, target), mean - target
+    if plan.squared_error:
+        loss, error = Linear().loss(mean, mean, target), error * last.unit.derivative(mean)
     if plan.missing and plan.reconstructs:
         loss, error = where(isnan(target), 0.0, loss), where(isnan(target), 0.0, error)
     total = r.state("loss", *mean.shape)

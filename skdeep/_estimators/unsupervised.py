@@ -1,0 +1,238 @@
+"""Networks that reconstruct their input through a code: what both autoencoders share."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._engine.rows import Rows
+from .._engine.scaling import Moments
+from .._rules.backprop import Backprop, Penalty
+from .._rules.epochs import Examples
+from .._rules.forward import Dense, propagate
+from .._rules.inference import hidden_column_errors
+from .._sklearn import StrOptions
+from .._units import Bernoulli, Linear, Unit
+from .base import AUTO, BELOW_ONE, auto
+from .continuous_rbm import column_ranges
+from .greedy_autoencoders import A
+from .network import NetworkEstimator, Recipe, Task, adam
+from .validation import check_fitted, check_matrix, check_rows, float_type
+
+# Each pass replaces a row's unknown entries by their reconstruction.
+_FILLING_PASSES = 3
+
+
+class Autoencoder(NetworkEstimator):
+    """A subclass describes its encoder. The decoder is the mirror image."""
+
+    loss: str
+    input_noise: Any
+    loss_: str
+    # The sizes and units that the fit fixed.
+    _design: dict[str, Any]
+
+    visible_units = "auto"
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **NetworkEstimator._parameter_constraints,
+        "loss": [StrOptions({"auto", "cross_entropy", "squared_error"})],
+        "input_noise": [AUTO, BELOW_ONE],
+    }
+
+    def _describe(self) -> dict[str, Any]:
+        """The encoder's "sizes", whether weights are "tied", and what `_units` reads."""
+        raise NotImplementedError
+
+    def _units(self) -> tuple[Unit, Unit]:
+        """The unit of the hidden layers, and that of the code."""
+        raise NotImplementedError
+
+    def _penalties(self, examples: Examples) -> tuple[Penalty, ...]:
+        raise NotImplementedError
+
+    def _examples(self, rows: Rows, sequence_ids: Any) -> Examples:
+        return Examples({"X": rows})
+
+    def _fit(
+        self, X: Any, X_val: Any = None, sequence_ids: Any = None, streaming: bool = False
+    ) -> None:
+        if not (streaming or self.warm_start):
+            self._forget_fit()
+        rows = check_rows(self, X, reset=not hasattr(self, "coefs_"))
+        task = Task(self._examples(rows, sequence_ids), streaming=streaming)
+        if X_val is not None:
+            task.validation = Examples({"X": check_rows(self, X_val)})
+        self._fit_task(task, X)
+
+    def _learn_scaling(self, rows: Rows, seen: Moments, new: Moments) -> None:
+        super()._learn_scaling(rows, seen, new)
+        intensities = self.visible_units_ == "bernoulli"
+        loss = "cross_entropy" if intensities else "squared_error"
+        loss = loss if self.loss == "auto" else self.loss
+        if getattr(self, "loss_", loss) != loss:
+            raise ValueError(f"The model to continue has loss={self.loss_!r}, not {loss!r}.")
+        self.loss_ = loss
+        if loss == "cross_entropy" and not intensities:
+            self.offset_, self.scale_ = column_ranges(seen)
+
+    def _build_layers(self) -> tuple[Dense, ...]:
+        self._design = self._describe()
+        return self._layers()
+
+    def _layers(self) -> tuple[Dense, ...]:
+        sizes, tied = [self.n_features_in_, *self._design["sizes"]], self._design["tied"]
+        hidden, code = self._units()
+        bounded = self.loss_ == "cross_entropy" or self.visible_units_ == "bernoulli"
+        units = [Bernoulli() if bounded else Linear(), *[hidden] * (len(sizes) - 2), code]
+        encoder, decoder = [], []
+        for i in range(len(sizes) - 1):
+            up, down = f"weights{i}", f"weights{i}" if tied else f"decoder_weights{i}"
+            encoder.append(Dense(units[i + 1], sizes[i], sizes[i + 1], up, f"bias{i + 1}"))
+            decoder.append(Dense(units[i], sizes[i + 1], sizes[i], down, f"decoder_bias{i}", tied))
+        return (*encoder, *decoder[::-1])
+
+    def _encoder(self) -> tuple[Dense, ...]:
+        return self._layers()[: len(self._design["sizes"])]
+
+    def _decoder(self) -> tuple[Dense, ...]:
+        return self._layers()[len(self._design["sizes"]) :]
+
+    def _autoencoders(self) -> list[tuple[Dense, Dense]]:
+        return list(zip(self._encoder(), self._decoder()[::-1], strict=True))
+
+    def _output_bias(self, examples: Examples) -> np.ndarray:
+        return self._layers()[-1].unit.field_for(self._fill()["fill"])
+
+    def _fine_tune(self, task: Task, *arguments: Any) -> None:
+        self._pen = self._penalties(task.examples)
+        super()._fine_tune(task, *arguments)
+        del self._pen
+
+    def _recipe(self, n_rows: int, batch: int) -> Recipe:
+        steps = -(-n_rows // batch)
+        widest = max(self._design["sizes"])
+        rate = auto(self.learning_rate, A.get("rate", 0.05) / max(widest, 64) ** 0.5)
+        schedule = adam(rate, rate * auto(self.weight_decay, A.get("wd", 100) / n_rows))
+        if "b2" in A:
+            schedule = replace(schedule, optimiser=replace(schedule.optimiser, memory=A["b2"]))
+        noise = auto(self.input_noise, A.get("noise", 0.1))
+        intensities = self.visible_units_ == "bernoulli"
+        plan = Backprop(
+            batch,
+            schedule.optimiser,
+            dropout=A.get("drop", 0.0),
+            input_dropout=noise if intensities else 0.0,
+            input_noise=0.0 if intensities else noise,
+            code_noise=A.get("cn", 0.0),
+            reconstructs=True,
+            squared_error=self.loss_ == "squared_error",
+            penalties=self._pen,
+        )
+        n_epochs = auto(self.max_iter, int(np.clip(-(-6000 // steps), 40, 200)))
+        return Recipe(plan, schedule, n_epochs, auto(self.early_stopping, False))
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Encode the rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The data. NaN is unknown, and is first predicted from the rest of its row.
+
+        Returns
+        -------
+        codes : ndarray of shape (n_samples, code size)
+            float32 for float32 input, otherwise float64.
+        """
+        rows = self._rows(X)
+        state = self._parameters() | self._fill()
+        codes, incomplete = propagate(self._encoder(), state, rows, float_type(rows))
+        for block, values in self._completed(rows.subset(incomplete)):
+            codes[incomplete[block]] = self._propagate(self._encoder(), Rows(values))
+        return codes
+
+    def inverse_transform(self, H: Any) -> np.ndarray:
+        """Decode the codes, into the data's units.
+
+        Parameters
+        ----------
+        H : array-like of shape (n_samples, code size)
+            Any points of the code space.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+            The reconstruction.
+        """
+        check_fitted(self, "coefs_")
+        codes = check_matrix(H, self._n_features_out, "H")
+        if len(codes.incomplete()):
+            raise ValueError("H contains NaN.")
+        return self._propagate(self._decoder(), codes, self._scaling())
+
+    def _completed(self, rows: Rows) -> Iterator[tuple[slice, np.ndarray]]:
+        """Block by block, the rows in the model's units with each NaN predicted."""
+        seen = Moments(*self._training["moments"])
+        low, span = column_ranges(seen)
+        low, high = (self._scaling().to_model(end) for end in (low, low + span))
+        for block in rows.blocks(rows.dense_block_rows):
+            given = values = rows.values(block)
+            for _ in range(A.get("passes", _FILLING_PASSES)):
+                # A network that copies its input could otherwise amplify its own guesses.
+                guess = np.clip(self._propagate(self._layers(), Rows(values)), low, high)
+                values = np.where(np.isnan(given), guess, given)
+            yield block, values
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Score each row: higher is more normal.
+
+        This is minus the mean squared error of predicting each quarter of the columns from the
+        rest. Unlike a reconstruction error, it does not reward a wide code for copying. Columns
+        count in standard deviations, or intensities as shares of their one range.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The data. NaN is unknown.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+            The same at every call, and in any units of the data.
+        """
+        rows = self._rows(X)
+        if self.visible_units_ == "bernoulli":
+            return -hidden_column_errors(rows, self._completed)
+        # Whatever scaling the loss needs, errors are measured in the same units.
+        seen, own = Moments(*self._training["moments"]), rows.scaling
+        common = replace(own, offset=seen.mean, scale=seen.deviation)
+
+        def complete(rest: Rows) -> Iterator[tuple[slice, np.ndarray]]:
+            conversion = replace(own, offset=common.to_model(self.offset_), scale=self.scale_ * common.gain)
+            for block, values in self._completed(rest.scaled(conversion)):
+                yield block, conversion.to_user(values)
+
+        return -hidden_column_errors(rows.scaled(common), complete)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Compute the mean of `score_samples`, which can be compared across layer sizes.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Held-out data. NaN is unknown.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        score : float
+            Higher is better.
+        """
+        return float(self.score_samples(X).mean())
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.coefs_[len(self.coefs_) // 2].shape[0]
