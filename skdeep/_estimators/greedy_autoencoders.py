@@ -61,7 +61,8 @@ class PretrainedByAutoencoders(NetworkEstimator):
         below: tuple[Dense, ...] = ()
         for i, (up, down) in enumerate(self._autoencoders()):
             inputs = features(below, state, rows) if below else rows
-            pair = up, replace(down, unit=_output_unit(down.unit))
+            # With tied weights, a decoder cannot make up for features that shrink or die.
+            pair = up, replace(down, unit=_output_unit(down.unit), weights=up.weights, transposed=True)
             schedule = adam(A.get("prate", 0.06) / max(up.n_inputs, up.size, 64) ** 0.5, 0.0)
             schedule = replace(schedule, shrinkage=schedule.rate * A.get("pwd", 0.01))
             gaussian = not below and self.visible_units_ == "gaussian"
@@ -94,7 +95,8 @@ class PretrainedByAutoencoders(NetworkEstimator):
                     watcher=watcher,
                 )
                 learnt = finite_state(step, schedule)
-            state |= {name: learnt[name] for x in pair for name in (x.weights, x.bias)}
+            state[down.weights] = learnt[up.weights].T
+            state |= {name: learnt[name] for name in (up.weights, up.bias, down.bias)}
             self.pretrain_loss_curves_.append(curve)
             below += (up,)
         return state
