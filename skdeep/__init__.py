@@ -2,6 +2,7 @@
 
 from ._estimators.autoencoder_classifier import StackedAutoencoderClassifier
 from ._estimators.bernoulli_rbm import BernoulliRBM
+from ._estimators.class_split import ClassShuffleSplit
 from ._estimators.continuous_rbm import ContinuousRBM
 from ._estimators.dbn import DBNClassifier, DBNRegressor
 from ._estimators.embedding import AutoencoderEmbedding
@@ -9,12 +10,14 @@ from ._estimators.gaussian_rbm import GaussianReLURBM
 from ._estimators.imputer import RBMImputer
 from ._estimators.partition import log_partition
 from ._estimators.stacked_autoencoder import StackedAutoencoder
+from ._estimators.zero_shot import ZeroShotClassifier
 
 __version__ = "0.1.0"
 
 __all__ = [
     "AutoencoderEmbedding",
     "BernoulliRBM",
+    "ClassShuffleSplit",
     "ContinuousRBM",
     "DBNClassifier",
     "DBNRegressor",
@@ -22,5 +25,6 @@ __all__ = [
     "RBMImputer",
     "StackedAutoencoder",
     "StackedAutoencoderClassifier",
+    "ZeroShotClassifier",
     "log_partition",
 ]

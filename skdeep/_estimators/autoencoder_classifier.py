@@ -128,7 +128,6 @@ class StackedAutoencoderClassifier(PretrainedByAutoencoders, NetworkClassifier):
         hidden = self._layers()[:-1]
         visible = Bernoulli() if self.visible_units_ == "bernoulli" else Linear()
         units_below = [visible, *(layer.unit for layer in hidden[:-1])]
-        # With tied weights, a decoder cannot make up for features that shrink.
         return [
             (up, Dense(unit, up.size, up.n_inputs, up.weights, "decoder_bias", transposed=True))
             for up, unit in zip(hidden, units_below, strict=True)

@@ -6,9 +6,12 @@ from .._rules.backprop import Penalty
 from .._rules.epochs import Examples
 from .._sklearn import StrOptions
 from .._units import Linear, Unit
+from .._units.exponential import ExponentialLinear
 from .base import HIDDEN_UNITS, check_layer_sizes, fitting
 from .greedy_autoencoders import PretrainedByAutoencoders
 from .unsupervised import Autoencoder
+
+_UNITS = {**HIDDEN_UNITS, "elu": ExponentialLinear()}
 
 
 class StackedAutoencoder(Autoencoder, PretrainedByAutoencoders):
@@ -17,15 +20,15 @@ class StackedAutoencoder(Autoencoder, PretrainedByAutoencoders):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **Autoencoder._parameter_constraints,
         **PretrainedByAutoencoders._SPARSITY,
-        "hidden_units": [StrOptions(set(HIDDEN_UNITS))],
+        "hidden_units": [StrOptions({"auto", *_UNITS})],
         "tied_weights": ["boolean"],
     }
 
     def __init__(
         self,
-        hidden_layer_sizes: Any = (256, 128, 16),
+        hidden_layer_sizes: Any = (256, 128, 64, 16),
         *,
-        hidden_units: str = "relu",
+        hidden_units: str = "auto",
         tied_weights: bool = False,
         loss: str = "auto",
         input_noise: float | str = "auto",
@@ -90,15 +93,20 @@ class StackedAutoencoder(Autoencoder, PretrainedByAutoencoders):
         return self
 
     def _describe(self) -> dict[str, Any]:
+        sparse, units = self.sparsity_target is not None, self.hidden_units
+        if sparse and units == "elu":
+            raise ValueError(
+                'sparsity_target needs units that can be off: hidden_units="relu" or "bernoulli".'
+            )
         return {
             "sizes": list(check_layer_sizes(self.hidden_layer_sizes)),
             "tied": bool(self.tied_weights),
-            "units": self.hidden_units,
-            "sparse": self.sparsity_target is not None,
+            "units": ("relu" if sparse else "elu") if units == "auto" else units,
+            "sparse": sparse,
         }
 
     def _units(self) -> tuple[Unit, Unit]:
-        hidden = HIDDEN_UNITS[self._design["units"]]
+        hidden = _UNITS[self._design["units"]]
         # A linear unit is never off, so a sparse code cannot be linear.
         return hidden, hidden if self._design["sparse"] else Linear()
 

@@ -112,20 +112,16 @@ class Autoencoder(NetworkEstimator):
 
     def _recipe(self, n_rows: int, batch: int) -> Recipe:
         steps = -(-n_rows // batch)
-        widest = max(self._design["sizes"])
-        rate = auto(self.learning_rate, A.get("rate", 0.05) / max(widest, 64) ** 0.5)
-        schedule = adam(rate, rate * auto(self.weight_decay, A.get("wd", 100) / n_rows))
-        if "b2" in A:
-            schedule = replace(schedule, optimiser=replace(schedule.optimiser, memory=A["b2"]))
+        widest = max(self.n_features_in_, *self._design["sizes"], 64)
+        rate = auto(self.learning_rate, A.get("rate", 0.15) * (min(batch, 128) / 128 / widest) ** 0.5)
+        schedule = adam(rate, rate * auto(self.weight_decay, min(0.05, 1000 / n_rows)))
         noise = auto(self.input_noise, A.get("noise", 0.1))
         intensities = self.visible_units_ == "bernoulli"
         plan = Backprop(
             batch,
             schedule.optimiser,
-            dropout=A.get("drop", 0.0),
             input_dropout=noise if intensities else 0.0,
             input_noise=0.0 if intensities else noise,
-            code_noise=A.get("cn", 0.0),
             reconstructs=True,
             squared_error=self.loss_ == "squared_error",
             penalties=self._pen,

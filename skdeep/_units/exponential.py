@@ -1,0 +1,14 @@
+from .._engine.expressions import Value, exp, maximum, minimum
+from .base import Unit
+
+
+class ExponentialLinear(Unit):
+    """The field above 0 and exp(field) - 1 below: a smooth rectifier that never stops learning."""
+
+    has_energy = False
+
+    def mean(self, field: Value, shape: Value = 1) -> Value:
+        return maximum(field, exp(minimum(field, 0.0)) - 1)
+
+    def derivative(self, mean: Value) -> Value:
+        return minimum(mean, 0.0) + 1
