@@ -58,8 +58,6 @@ class Autoencoder(NetworkEstimator):
     def _fit(
         self, X: Any, X_val: Any = None, sequence_ids: Any = None, streaming: bool = False
     ) -> None:
-        if not (streaming or self.warm_start):
-            self._forget_fit()
         rows = check_rows(self, X, reset=not hasattr(self, "coefs_"))
         task = Task(self._examples(rows, sequence_ids), streaming=streaming)
         if X_val is not None:
