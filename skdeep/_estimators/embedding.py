@@ -116,7 +116,7 @@ class AutoencoderEmbedding(Autoencoder):
 
     def _units(self) -> tuple[Unit, Unit]:
         # Back-propagation is faster with states around 0.
-        return Continuous(low=-1.0), Linear()
+        return Continuous(low=A.get("low",-1.0)), Linear()
 
     def _penalties(self, examples: Examples) -> tuple[Penalty, ...]:
         if not isinstance(examples, Sequences):
@@ -135,7 +135,7 @@ class AutoencoderEmbedding(Autoencoder):
             inputs = features(below, state, rows) if below else rows
             rbm = ContinuousRBM(
                 up.size,
-                value_range=(-1.0, 1.0) if below else None,
+                value_range=(A.get("low",-1.0), 1.0) if below else None,
                 batch_size=batch,
                 n_iter=n_epochs,
                 device=self.device,
