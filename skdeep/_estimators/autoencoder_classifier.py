@@ -53,6 +53,9 @@ class StackedAutoencoderClassifier(PretrainedByAutoencoders, NetworkClassifier):
         The epochs without a lower validation loss after which to stop.
     class_weight : dict, "balanced" or None, default=None
         Weights of the classes in the loss.
+    self_training : bool or "auto", default="auto"
+        Whether a fit with `X_unlabeled` ends by learning from its surest guesses on those rows.
+        Turn it off if they hold classes that y lacks. "auto" is True unless `pretrain_iter` is 0.
     warm_start : bool, default=False
         Whether `fit` continues back-propagation from the last fit.
     device : {"cpu", "cuda", "torch-cpu"}, default="cpu"
@@ -117,6 +120,7 @@ class StackedAutoencoderClassifier(PretrainedByAutoencoders, NetworkClassifier):
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 20,
         class_weight: Any = None,
+        self_training: bool | str = "auto",
         warm_start: bool = False,
         device: str = "cpu",
         verbose: int = 0,

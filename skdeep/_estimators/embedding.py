@@ -16,7 +16,7 @@ from .._units import Linear, Unit
 from .._units.continuous import Continuous
 from .base import COUNT, NON_NEGATIVE, check_layer_sizes, fitting
 from .continuous_rbm import ContinuousRBM
-from .greedy_autoencoders import A, pretraining_epochs
+from .greedy_autoencoders import pretraining_epochs
 from .monitor import Monitor
 from .stacking import features
 from .unrolling import unrolled
@@ -104,11 +104,9 @@ class AutoencoderEmbedding(Autoencoder):
         return self
 
     def _examples(self, rows: Rows, sequence_ids: Any) -> Examples:
-        if sequence_ids is not None:
-            sequence = _sequence_numbers(sequence_ids, len(rows))
-            if self.coherence and sequence.max() + 1 < len(rows):
-                return Sequences.of(rows, sequence)
-        return super()._examples(rows, sequence_ids)
+        ids = np.arange(len(rows)) if sequence_ids is None else _numbered(sequence_ids, len(rows))
+        self._has_neighbours = bool(self.coherence and ids.max() + 1 < len(rows))
+        return Sequences.of(rows, ids) if self._has_neighbours else Examples({"X": rows})
 
     def _describe(self) -> dict[str, Any]:
         sizes = [*check_layer_sizes(self.hidden_layer_sizes, least=0), int(self.n_components)]
@@ -116,10 +114,10 @@ class AutoencoderEmbedding(Autoencoder):
 
     def _units(self) -> tuple[Unit, Unit]:
         # Back-propagation is faster with states around 0.
-        return Continuous(low=A.get("low",-1.0)), Linear()
+        return Continuous(low=-1.0), Linear()
 
-    def _penalties(self, examples: Examples) -> tuple[Penalty, ...]:
-        if not isinstance(examples, Sequences):
+    def _penalties(self) -> tuple[Penalty, ...]:
+        if not self._has_neighbours:
             return ()
         return (Coherence(len(self._encoder()) - 1, self.coherence),)
 
@@ -135,12 +133,11 @@ class AutoencoderEmbedding(Autoencoder):
             inputs = features(below, state, rows) if below else rows
             rbm = ContinuousRBM(
                 up.size,
-                value_range=(A.get("low",-1.0), 1.0) if below else None,
+                value_range=(-1.0, 1.0) if below else None,
                 batch_size=batch,
                 n_iter=n_epochs,
                 device=self.device,
                 random_state=(seed + i) % 2**32,
-                **A.get("rbm", {}),
             )
             stage = partial(monitor.pretraining_stage, i)
             rbm._fit_rows(inputs, inputs.moments() if below else moments, stage)
@@ -155,7 +152,7 @@ class AutoencoderEmbedding(Autoencoder):
         return [rbm.loss_curve_ for rbm in self.rbms_]
 
 
-def _sequence_numbers(sequence_ids: Any, n_rows: int) -> np.ndarray:
+def _numbered(sequence_ids: Any, n_rows: int) -> np.ndarray:
     """The sequences numbered as they first appear, so that their labels do not matter."""
     labels = np.asarray(sequence_ids, dtype=object)
     if labels.shape not in ((n_rows,), (n_rows, 1)):

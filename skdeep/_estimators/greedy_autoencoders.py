@@ -16,7 +16,8 @@ from .._rules.sparsity import Sparsity
 from .._units import Bernoulli, Linear, Rectified, Unit
 from .base import FRACTION, NON_NEGATIVE, auto
 from .monitor import Monitor
-from .network import NetworkEstimator, _take_loss, adam
+from .fine_tuning import adam, take_loss
+from .network import NetworkEstimator
 from .stacking import features
 
 A: dict[str, Any] = {}
@@ -76,7 +77,7 @@ class PretrainedByAutoencoders(NetworkEstimator):
                 reconstructs=True,
                 penalties=self._sparsity((up,)),
             )
-            start = self._random_state_for(pair, seed + i) | {"fill": state["fill"]}
+            start = self._random_start(pair, seed + i) | {"fill": state["fill"]}
             mean = inputs.moments().mean if below else state["fill"]
             start[down.bias] = pair[1].unit.field_for(mean)
             n_steps = -(-len(rows) // batch)
@@ -91,7 +92,7 @@ class PretrainedByAutoencoders(NetworkEstimator):
                     n_epochs,
                     schedule,
                     Progress(seed + i),
-                    lambda: _take_loss(step) / n_steps,  # noqa: B023
+                    lambda: take_loss(step) / n_steps,  # noqa: B023
                     watcher=watcher,
                 )
                 learnt = finite_state(step, schedule)

@@ -3,7 +3,6 @@
 from typing import Any, ClassVar, Self
 
 from .._rules.backprop import Penalty
-from .._rules.epochs import Examples
 from .._sklearn import StrOptions
 from .._units import Linear, Unit
 from .._units.exponential import ExponentialLinear
@@ -110,5 +109,5 @@ class StackedAutoencoder(Autoencoder, PretrainedByAutoencoders):
         # A linear unit is never off, so a sparse code cannot be linear.
         return hidden, hidden if self._design["sparse"] else Linear()
 
-    def _penalties(self, examples: Examples) -> tuple[Penalty, ...]:
+    def _penalties(self) -> tuple[Penalty, ...]:
         return self._sparsity(self._encoder())

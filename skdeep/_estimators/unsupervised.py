@@ -17,7 +17,8 @@ from .._units import Bernoulli, Linear, Unit
 from .base import AUTO, BELOW_ONE, auto
 from .continuous_rbm import column_ranges
 from .greedy_autoencoders import A
-from .network import NetworkEstimator, Recipe, Task, adam
+from .fine_tuning import Recipe, adam
+from .network import NetworkEstimator, Task
 from .validation import check_fitted, check_matrix, check_rows, float_type
 
 # Each pass replaces a row's unknown entries by their reconstruction.
@@ -34,6 +35,8 @@ class Autoencoder(NetworkEstimator):
     _design: dict[str, Any]
 
     visible_units = "auto"
+    # A decoder has to undo its encoder from the start.
+    _RANDOM_SHARE = 0.0
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **NetworkEstimator._parameter_constraints,
@@ -49,7 +52,7 @@ class Autoencoder(NetworkEstimator):
         """The unit of the hidden layers, and that of the code."""
         raise NotImplementedError
 
-    def _penalties(self, examples: Examples) -> tuple[Penalty, ...]:
+    def _penalties(self) -> tuple[Penalty, ...]:
         raise NotImplementedError
 
     def _examples(self, rows: Rows, sequence_ids: Any) -> Examples:
@@ -103,11 +106,6 @@ class Autoencoder(NetworkEstimator):
     def _output_bias(self, examples: Examples) -> np.ndarray:
         return self._layers()[-1].unit.field_for(self._fill()["fill"])
 
-    def _fine_tune(self, task: Task, *arguments: Any) -> None:
-        self._pen = self._penalties(task.examples)
-        super()._fine_tune(task, *arguments)
-        del self._pen
-
     def _recipe(self, n_rows: int, batch: int) -> Recipe:
         steps = -(-n_rows // batch)
         widest = max(self.n_features_in_, *self._design["sizes"], 64)
@@ -122,7 +120,7 @@ class Autoencoder(NetworkEstimator):
             input_noise=0.0 if intensities else noise,
             reconstructs=True,
             squared_error=self.loss_ == "squared_error",
-            penalties=self._pen,
+            penalties=self._penalties(),
         )
         n_epochs = auto(self.max_iter, int(np.clip(-(-6000 // steps), 40, 200)))
         return Recipe(plan, schedule, n_epochs, auto(self.early_stopping, False))
