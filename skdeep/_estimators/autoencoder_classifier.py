@@ -3,7 +3,9 @@
 from typing import Any, ClassVar
 
 from .._rules.forward import Dense
+from .._sklearn import StrOptions
 from .._units import Bernoulli, Linear
+from .base import HIDDEN_UNITS, check_layer_sizes
 from .classifier import NetworkClassifier
 from .greedy_autoencoders import PretrainedByAutoencoders
 
@@ -11,24 +13,25 @@ from .greedy_autoencoders import PretrainedByAutoencoders
 class StackedAutoencoderClassifier(PretrainedByAutoencoders, NetworkClassifier):
     """Stacked autoencoders under a softmax.
 
-    Each hidden layer is trained as a denoising autoencoder, sparse if asked, of the layer below.
+    Each hidden layer is trained as a sparse denoising autoencoder of the layer below.
     Back-propagation then tunes the whole as in :class:`DBNClassifier`. It scales its input itself.
 
     Parameters
     ----------
-    hidden_layer_sizes : sequence of int, default=(128, 128)
+    hidden_layer_sizes : sequence of int, default=(256,)
         The number of units in each hidden layer, from the bottom.
     visible_units : {"auto", "gaussian", "bernoulli"}, default="auto"
         "gaussian" standardises each column; "bernoulli" maps all by one range onto [0, 1].
         "auto" takes "bernoulli" for data that sits mostly at the ends of one range, as pixels do.
-    hidden_units : {"relu", "bernoulli"}, default="relu"
-        Rectifiers, or the sigmoids of the classic network.
+    hidden_units : {"auto", "relu", "bernoulli"}, default="auto"
+        Rectifiers or sigmoids. "auto" takes sigmoids for few rows of many Gaussian columns, such
+        as a pretrained network's features: at least 256 columns, and at most 20 rows for each.
     pretrain_iter : int or "auto", default="auto"
         Epochs for each autoencoder. "auto" is 3, or up to 50 for few rows. 0 gives a plain MLP.
-    sparsity_target : float, default=None
+    sparsity_target : float or None, default=0.05
         The mean activity that pre-training draws each hidden unit to. A rectifier's activity is
         1 - exp(-h).
-    sparsity_weight : float, default=0.1
+    sparsity_weight : float, default=1.0
         The weight of the Kullback-Leibler divergence from `sparsity_target`, summed over units.
     max_iter : int or "auto", default="auto"
         Epochs of back-propagation, over which the rate falls to 0. "auto" is 40, or up to 200 for
@@ -99,17 +102,18 @@ class StackedAutoencoderClassifier(PretrainedByAutoencoders, NetworkClassifier):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **NetworkClassifier._parameter_constraints,
         **PretrainedByAutoencoders._SPARSITY,
+        "hidden_units": [StrOptions({"auto", *HIDDEN_UNITS})],
     }
 
     def __init__(
         self,
-        hidden_layer_sizes: Any = (128, 128),
+        hidden_layer_sizes: Any = (256,),
         *,
         visible_units: str = "auto",
-        hidden_units: str = "relu",
+        hidden_units: str = "auto",
         pretrain_iter: int | str = "auto",
-        sparsity_target: float | None = None,
-        sparsity_weight: float = 0.1,
+        sparsity_target: float | None = 0.05,
+        sparsity_weight: float = 1.0,
         max_iter: int | str = "auto",
         learning_rate: float | str = "auto",
         batch_size: int | str = "auto",
@@ -127,6 +131,19 @@ class StackedAutoencoderClassifier(PretrainedByAutoencoders, NetworkClassifier):
         random_state: Any = None,
     ):
         self._keep_parameters(locals())
+
+    def _build_layers(self) -> tuple[Dense, ...]:
+        units = self._suitable_units() if self.hidden_units == "auto" else self.hidden_units
+        self._hidden = {"sizes": list(check_layer_sizes(self.hidden_layer_sizes)), "units": units}
+        return self._layers()
+
+    def _suitable_units(self) -> str:
+        if hasattr(self, "coefs_"):
+            return str(self._hidden["units"])
+        # Sigmoids stay nearly linear: right for wide data, too slow to bend for narrow data.
+        n_rows, width = self._training["moments"][0].max(), self.n_features_in_
+        wide = self.visible_units_ == "gaussian" and width >= max(256, n_rows / 20)
+        return "bernoulli" if wide else "relu"
 
     def _autoencoders(self) -> list[tuple[Dense, Dense]]:
         hidden = self._layers()[:-1]

@@ -13,7 +13,6 @@ from .._rules.stack import Layer, Stack
 from .._sklearn import StrOptions
 from .._units.continuous import Continuous
 from .base import NON_NEGATIVE, auto
-from .greedy_autoencoders import A
 from .rbm import BaseRBM
 from .validation import fitted_array, fitted_scaling
 from .value_range import extremes, given_range, looks_like_intensities
@@ -26,7 +25,84 @@ def column_ranges(moments: Moments) -> tuple[np.ndarray, np.ndarray]:
 
 
 class ContinuousRBM(BaseRBM):
-    """DOC"""
+    """Chen and Murray's continuous restricted Boltzmann machine, with learnt slopes.
+
+    A unit's state is ``sigmoid(slope * (field + noise * normal))``, where the field is its bias
+    plus its weighted input. The visible states are (X - `offset_`) / `scale_`, and answers are in
+    the data's units. The model has no energy, and so no likelihood.
+
+    Parameters
+    ----------
+    n_components : int, default=256
+        The number of hidden units.
+    noise : float, default=0.2
+        The standard deviation of the noise on each field. Features are computed without it.
+    value_range : (float, float), default=None
+        What a visible unit's 0 and 1 stand for; values beyond are clipped. By default each column
+        has its own range, and data such as pixels shares one.
+    learning_rate : float or "auto", default="auto"
+        The first step size. "auto" chooses it from the sizes of the layers and the batch.
+    batch_size : int or "auto", default="auto"
+        Rows, and chains, in a step. "auto" is 20 to 100 by the number of rows, or 10 with SGD.
+    n_iter : int or "auto", default="auto"
+        Epochs. "auto" is 10, or up to 300 for few rows.
+    algorithm : {"cd", "pcd"}, default="cd"
+        Chains started at the data, or persistent ones.
+    n_gibbs_steps : int, default=1
+        Gibbs steps of the chains for each update.
+    solver : {"adam", "sgd"}, default="adam"
+        The optimiser.
+    momentum : float, default=0.0
+        The weight of the past in the averaged gradient, with either solver.
+    weight_decay : float or "auto", default="auto"
+        The L2 penalty on the weights. "auto" falls as the number of rows grows.
+    sparsity_target : float, default=None
+        A mean activation that each hidden unit is drawn to.
+    centering : bool, default=True
+        Whether to learn in terms of states minus their means. The attributes never are.
+    schedule : {"quadratic", "linear", "constant"}, default="quadratic"
+        How the rate falls to 0 over a `fit`. In `partial_fit` it falls as 1 / sqrt(steps), unless
+        it is constant.
+    shuffle : bool, default=True
+        Whether each epoch visits the rows in a new order.
+    warm_start : bool, default=False
+        Whether `fit` continues from the last fit.
+    device : {"cpu", "cuda", "torch-cpu"}, default="cpu"
+        Where `fit` and `gibbs` run. "torch-cpu" runs the GPU's code on the CPU, for testing.
+    verbose : int, default=0
+        Whether to show a progress bar.
+    random_state : int, RandomState or None, default=None
+        Fixes the fit, whatever the number of threads.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        The weights.
+    intercept_hidden_ : ndarray of shape (n_components,)
+        The hidden biases.
+    intercept_visible_ : ndarray of shape (n_features,)
+        The visible biases.
+    slope_hidden_, slope_visible_ : ndarray of shape (n_components,) and (n_features,)
+        The slopes, from 0.25 to 20. The steeper, the nearer a unit is to a binary one.
+    offset_, scale_ : ndarray of shape (n_features,)
+        The map onto [0, 1], from all the rows seen so far.
+    loss_curve_ : list of float
+        After each epoch, the mean of ``(X - inverse_transform(transform(X))) ** 2`` over up to
+        256 evenly spaced training rows.
+    n_iter_ : int
+        The epochs run so far.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if the data had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from skdeep import ContinuousRBM
+    >>> ContinuousRBM(20, random_state=0).fit_transform(load_wine().data).shape
+    (178, 20)
+    """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **BaseRBM._parameter_constraints,
@@ -71,7 +147,7 @@ class ContinuousRBM(BaseRBM):
     def _schedule(self, stack: Stack, batch: int, streaming: bool) -> Schedule:
         schedule = super()._schedule(stack, batch, streaming)
         # Bounded units cannot drive each other away, as Gaussians and rectifiers can.
-        return replace(schedule, rate=auto(self.learning_rate, A.get("rr", 6) * schedule.rate))
+        return replace(schedule, rate=auto(self.learning_rate, 6 * schedule.rate))
 
     def _learn_scaling(self, rows: Rows, seen: Moments, new: Moments) -> None:
         if self.value_range is not None:
@@ -86,7 +162,8 @@ class ContinuousRBM(BaseRBM):
         self.offset_, self.scale_ = np.full(rows.width, low), np.full(rows.width, high - low)
 
     def _scaling(self) -> Scaling:
-        return fitted_scaling(self, "offset_", "scale_", self._n_visible())
+        scaling = fitted_scaling(self, "offset_", "scale_", self._n_visible())
+        return replace(scaling, clip=self.value_range is not None)
 
     def _shapes_to_state(self) -> State:
         visible = fitted_array(self, "slope_visible_", (self._n_visible(),))

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.special import entr
 
 from .._engine.executor import State
 from .._engine.rows import Rows
@@ -24,7 +25,82 @@ from .unsupervised import Autoencoder
 
 
 class AutoencoderEmbedding(Autoencoder):
-    """DOC"""
+    """Nonlinear embedding that maps new rows both ways, and keeps sequences smooth.
+
+    A stack of continuous RBMs is unrolled into an encoder with a linear code and its mirror
+    decoder, which back-propagation then tunes. It scales its input itself.
+
+    Parameters
+    ----------
+    n_components : int, default=2
+        The size of the code.
+    hidden_layer_sizes : sequence of int, default=(256, 256, 128, 64)
+        The encoder's layers before the code.
+    coherence : float, default=0.1
+        With `sequence_ids`, the weight of the mean squared step between neighbours' codes, over
+        the codes' variance. It is a share of the loss of always answering with the mean row.
+    loss : {"auto", "cross_entropy", "squared_error"}, default="auto"
+        "auto" is cross-entropy for data that sits mostly at the ends of one range, as pixels do,
+        and otherwise the squared error of standardised columns.
+    input_noise : float or "auto", default="auto"
+        The denoising autoencoder's noise: the share of intensities dropped, or the standard
+        deviation added to other scaled columns. "auto" is 0 to 0.3, by the number of columns.
+    pretrain_iter : int or "auto", default="auto"
+        Epochs for each RBM. "auto" is 3, or up to 50 for few rows. 0 gives a random start.
+    max_iter : int or "auto", default="auto"
+        Epochs for the whole network, over which the rate falls to 0. "auto" is 40, or up to 200
+        for few rows.
+    learning_rate : float or "auto", default="auto"
+        Adam's first step size in those epochs. "auto" is lower for wider layers.
+    batch_size : int or "auto", default="auto"
+        Rows in a step. "auto" is 32 to 128, by the number of rows.
+    weight_decay : float or "auto", default="auto"
+        Each step shrinks the weights by this times the rate. "auto" is 0.05, or less for many rows.
+    early_stopping : bool or "auto", default="auto"
+        Whether to stop when the loss on validation rows stops falling, and go back to its lowest
+        point. "auto" does so if `fit` is given `X_val`. With False, exactly `max_iter` epochs run.
+    validation_fraction : float, default=0.1
+        The share of the rows that decides when to stop, unless `fit` is given `X_val`.
+    n_iter_no_change : int, default=20
+        The epochs without a lower validation loss after which to stop.
+    warm_start : bool, default=False
+        Whether `fit` continues from the last fit.
+    device : {"cpu", "cuda", "torch-cpu"}, default="cpu"
+        Where training runs. "torch-cpu" runs the GPU's code on the CPU, for testing.
+    verbose : int, default=0
+        Whether to show a progress bar for each stage.
+    random_state : int, RandomState or None, default=None
+        Fixes the fit, whatever the number of threads.
+
+    Attributes
+    ----------
+    coefs_, intercepts_ : list of ndarray
+        The weights, as (inputs, outputs), and the biases: the encoder's, then the decoder's.
+    offset_, scale_ : ndarray of shape (n_features,)
+        The network takes and gives (X - `offset_`) / `scale_`, and 0 for a column of scale 0.
+    loss_ : str
+        The loss in use.
+    loss_curve_, validation_loss_curve_ : list of float
+        A scaled row's mean loss, without penalties: in each epoch, and after it on the validation
+        rows. A squared error counts by half.
+    rbms_ : list of ContinuousRBM
+        The RBMs as pre-training left them.
+    n_iter_ : int
+        The epochs of the whole network run so far.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if the data had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from skdeep import AutoencoderEmbedding
+    >>> model = AutoencoderEmbedding(random_state=0)
+    >>> codes = model.fit_transform(load_wine().data)
+    >>> codes.shape, model.inverse_transform(codes).shape
+    ((178, 2), (178, 13))
+    """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **Autoencoder._parameter_constraints,
@@ -37,7 +113,7 @@ class AutoencoderEmbedding(Autoencoder):
         n_components: int = 2,
         *,
         hidden_layer_sizes: Any = (256, 256, 128, 64),
-        coherence: float = 1.0,
+        coherence: float = 0.1,
         loss: str = "auto",
         input_noise: float | str = "auto",
         pretrain_iter: int | str = "auto",
@@ -119,7 +195,17 @@ class AutoencoderEmbedding(Autoencoder):
     def _penalties(self) -> tuple[Penalty, ...]:
         if not self._has_neighbours:
             return ()
-        return (Coherence(len(self._encoder()) - 1, self.coherence),)
+        weight = self.coherence * self._loss_of_the_mean() / self._design["sizes"][-1]
+        # Rounded, so that the chunks of a stream share a recorded step.
+        return (Coherence(len(self._encoder()) - 1, float(f"{weight:.1e}")),)
+
+    def _loss_of_the_mean(self) -> float:
+        """A row's loss if the code is ignored."""
+        if self.loss_ == "cross_entropy":
+            mean = np.clip(self._fill()["fill"], 0, 1)
+            return float((entr(mean) + entr(1 - mean)).sum())
+        deviation = Moments(*self._training["moments"]).deviation * self._scaling().gain
+        return float((deviation**2).sum() / 2)
 
     def _pretrain(self, rows: Rows, moments: Moments, seed: int, monitor: Monitor) -> State:
         self.rbms_: list[ContinuousRBM] = []

@@ -15,23 +15,22 @@ from .._rules.forward import Dense
 from .._rules.sparsity import Sparsity
 from .._units import Bernoulli, Linear, Rectified, Unit
 from .base import FRACTION, NON_NEGATIVE, auto
-from .monitor import Monitor
 from .fine_tuning import adam, take_loss
+from .monitor import Monitor
 from .network import NetworkEstimator
 from .stacking import features
-
-A: dict[str, Any] = {}
 
 # With fewer rows, as in a stream's small first chunk, there is nothing to pre-train on.
 _FEWEST_ROWS = 8
 
 
 def pretraining_epochs(pretrain_iter: Any, n_rows: int, batch: int) -> int:
-    default = int(np.clip(A.get("psteps", 200) * batch // n_rows, A.get("pmin", 3), 50))
+    default = int(np.clip(200 * batch // n_rows, 3, 50))
     return auto(pretrain_iter, default if n_rows >= _FEWEST_ROWS else 0)
 
 
 class PretrainedByAutoencoders(NetworkEstimator):
+    input_noise: Any
     sparsity_target: float | None
     sparsity_weight: float
 
@@ -59,15 +58,18 @@ class PretrainedByAutoencoders(NetworkEstimator):
         if not n_epochs:
             return {}
         rows, state = rows.scaled(self._scaling()), self._fill()
+        noise = auto(self.input_noise, 0.2)
         below: tuple[Dense, ...] = ()
         for i, (up, down) in enumerate(self._autoencoders()):
             inputs = features(below, state, rows) if below else rows
             # With tied weights, a decoder cannot make up for features that shrink or die.
-            pair = up, replace(down, unit=_output_unit(down.unit), weights=up.weights, transposed=True)
-            schedule = adam(A.get("prate", 0.06) / max(up.n_inputs, up.size, 64) ** 0.5, 0.0)
-            schedule = replace(schedule, shrinkage=schedule.rate * A.get("pwd", 0.01))
+            pair = (
+                up,
+                replace(down, unit=_output_unit(down.unit), weights=up.weights, transposed=True),
+            )
+            rate = 0.06 / max(up.n_inputs, up.size, 64) ** 0.5
+            schedule = adam(rate, 0.01 * rate)
             gaussian = not below and self.visible_units_ == "gaussian"
-            noise = A.get("pnoise", 0.2)
             plan = Backprop(
                 batch,
                 schedule.optimiser,
@@ -80,10 +82,10 @@ class PretrainedByAutoencoders(NetworkEstimator):
             start = self._random_start(pair, seed + i) | {"fill": state["fill"]}
             mean = inputs.moments().mean if below else state["fill"]
             start[down.bias] = pair[1].unit.field_for(mean)
-            n_steps = -(-len(rows) // batch)
+            stage = monitor.pretraining_stage(i, n_epochs, None)
             with (
                 program(backprop, pair, plan, state=start, device=self.device) as step,
-                monitor.pretraining_stage(i, n_epochs, None) as watcher,
+                stage as watcher,
             ):
                 curve = run_epochs(
                     step,
@@ -92,7 +94,7 @@ class PretrainedByAutoencoders(NetworkEstimator):
                     n_epochs,
                     schedule,
                     Progress(seed + i),
-                    lambda: take_loss(step) / n_steps,  # noqa: B023
+                    lambda: take_loss(step) / -(-len(rows) // batch),
                     watcher=watcher,
                 )
                 learnt = finite_state(step, schedule)

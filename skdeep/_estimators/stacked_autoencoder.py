@@ -14,7 +14,85 @@ _UNITS = {**HIDDEN_UNITS, "elu": ExponentialLinear()}
 
 
 class StackedAutoencoder(Autoencoder, PretrainedByAutoencoders):
-    """DOC"""
+    """Deep autoencoder, pre-trained layer by layer; denoising, and sparse if asked.
+
+    The decoder mirrors the encoder. It scales its input itself, and answers in the data's units.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : sequence of int, default=(256, 128, 64, 16)
+        The encoder's layers. The last is the code, which is linear unless it is sparse.
+    hidden_units : {"auto", "elu", "relu", "bernoulli"}, default="auto"
+        Exponential linear units, rectifiers or sigmoids. "auto" is "elu", or "relu" if sparse.
+    tied_weights : bool, default=False
+        Whether the decoder's weights stay the transposes of the encoder's.
+    loss : {"auto", "cross_entropy", "squared_error"}, default="auto"
+        "auto" is cross-entropy for data that sits mostly at the ends of one range, as pixels do,
+        and otherwise the squared error of standardised columns.
+    input_noise : float or "auto", default="auto"
+        The denoising autoencoder's noise: the share of intensities dropped, or the standard
+        deviation added to other scaled columns. "auto" is 0 to 0.3, by the number of columns.
+    sparsity_target : float, default=None
+        The mean activity that each unit of the encoder is drawn to. A rectifier's activity is
+        1 - exp(-h).
+    sparsity_weight : float, default=1.0
+        The weight of the Kullback-Leibler divergence from `sparsity_target`, summed over units.
+    pretrain_iter : int or "auto", default="auto"
+        Epochs for each layer. "auto" is 3, or up to 50 for few rows. 0 gives a random start.
+    max_iter : int or "auto", default="auto"
+        Epochs for the whole network, over which the rate falls to 0. "auto" is 40, or up to 200
+        for few rows.
+    learning_rate : float or "auto", default="auto"
+        Adam's first step size in those epochs. "auto" is lower for wider layers.
+    batch_size : int or "auto", default="auto"
+        Rows in a step. "auto" is 32 to 128, by the number of rows.
+    weight_decay : float or "auto", default="auto"
+        Each step shrinks the weights by this times the rate. "auto" is 0.05, or less for many rows.
+    early_stopping : bool or "auto", default="auto"
+        Whether to stop when the loss on validation rows stops falling, and go back to its lowest
+        point. "auto" does so if `fit` is given `X_val`. With False, exactly `max_iter` epochs run.
+    validation_fraction : float, default=0.1
+        The share of the rows that decides when to stop, unless `fit` is given `X_val`.
+    n_iter_no_change : int, default=20
+        The epochs without a lower validation loss after which to stop.
+    warm_start : bool, default=False
+        Whether `fit` continues from the last fit.
+    device : {"cpu", "cuda", "torch-cpu"}, default="cpu"
+        Where training runs. "torch-cpu" runs the GPU's code on the CPU, for testing.
+    verbose : int, default=0
+        Whether to show a progress bar for each stage.
+    random_state : int, RandomState or None, default=None
+        Fixes the fit, whatever the number of threads.
+
+    Attributes
+    ----------
+    coefs_, intercepts_ : list of ndarray
+        The weights, as (inputs, outputs), and the biases: the encoder's, then the decoder's.
+    offset_, scale_ : ndarray of shape (n_features,)
+        The network takes and gives (X - `offset_`) / `scale_`, and 0 for a column of scale 0.
+    loss_ : str
+        The loss in use.
+    loss_curve_, validation_loss_curve_ : list of float
+        A scaled row's mean loss, without penalties: in each epoch, and after it on the validation
+        rows. A squared error counts by half.
+    pretrain_loss_curves_ : list of list of float
+        Each layer's mean loss in each epoch of its pre-training.
+    n_iter_ : int
+        The epochs of the whole network run so far.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if the data had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from skdeep import StackedAutoencoder
+    >>> model = StackedAutoencoder((32, 4), random_state=0)
+    >>> codes = model.fit_transform(load_wine().data)
+    >>> codes.shape, model.inverse_transform(codes).shape
+    ((178, 4), (178, 13))
+    """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **Autoencoder._parameter_constraints,
@@ -32,7 +110,7 @@ class StackedAutoencoder(Autoencoder, PretrainedByAutoencoders):
         loss: str = "auto",
         input_noise: float | str = "auto",
         sparsity_target: float | None = None,
-        sparsity_weight: float = 0.1,
+        sparsity_weight: float = 1.0,
         pretrain_iter: int | str = "auto",
         max_iter: int | str = "auto",
         learning_rate: float | str = "auto",

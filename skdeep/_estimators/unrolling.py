@@ -7,11 +7,9 @@ import numpy as np
 from .._engine.executor import State
 from .._engine.expressions import sigmoid
 from .._engine.rows import Rows
-from .._rules.forward import Dense
+from .._rules.forward import Dense, propagate
 from .._units import Linear
 from .continuous_rbm import ContinuousRBM
-
-_SAMPLE = 512
 
 
 class _Affine(NamedTuple):
@@ -21,15 +19,19 @@ class _Affine(NamedTuple):
     bias: np.ndarray
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        return x.astype(np.float32) @ self.weights + self.bias
+        # BLAS would make the last bits depend on the number of threads.
+        layer = Dense(Linear(), self.weights.shape[0], len(self.bias), "weights", "bias")
+        return propagate((layer,), self._asdict(), Rows(x))[0]
 
     def after(self, gain: Any, shift: Any) -> "_Affine":
         """The same map of x * gain + shift."""
         gain, shift = (np.full(len(self.weights), v, np.float32) for v in (gain, shift))
-        return _Affine(self.weights * gain[:, None], self.bias + shift @ self.weights)
+        return _Affine(
+            self.weights * gain[:, None], self.bias + np.einsum("i,ij", shift, self.weights)
+        )
 
     def then(self, gain: Any, shift: Any = 0.0) -> "_Affine":
-        gain, shift = np.float32(gain), np.float32(shift)
+        gain, shift = (np.asarray(v, np.float32) for v in (gain, shift))
         return _Affine(self.weights * gain, self.bias * gain + shift)
 
 
@@ -39,21 +41,24 @@ def unrolled(rbm: ContinuousRBM, up: Dense, down: Dense, inputs: Rows) -> State:
     Slopes and scalings are folded into the weights. Where the network has a linear unit, a
     least-squares line stands for the RBM's sigmoid.
     """
-    sample = inputs.spread_sample(_SAMPLE)
-    x, v = sample.values(), sample.scaled(rbm._scaling()).values()
-    x, v = (np.where(np.isnan(a), Rows(a).moments().mean, a) for a in (x, v))
+    # The RBM's visible states are x * gain + shift, where x is what the layer takes.
+    shift, at_one = (
+        rbm._scaling().to_model(inputs.scaling.to_user(np.full(inputs.width, x))) for x in (0, 1)
+    )
     encode = _Affine(rbm.components_.T, rbm.intercept_hidden_).then(rbm.slope_hidden_)
+    encode = encode.after(at_one - shift, shift)
     decode = _Affine(rbm.components_, rbm.intercept_visible_).then(rbm.slope_visible_)
-    field = encode(v)
-    h = sigmoid(field)
-    encode = encode.after(*_line(x, v))
+
+    x = inputs.spread_sample(int(np.clip(inputs.dense_block_rows, 64, 512))).values()
+    x = np.where(np.isnan(x), Rows(x).moments().mean, x)
+    field = encode(x)
     if up.unit == Linear():
         gain = 1 / np.maximum(field.std(axis=0), 1e-3)
         shift = -field.mean(axis=0) * gain
         encode, output = encode.then(gain, shift), field * gain + shift
     else:
         output = up.unit.mean(field)
-    decode = decode.after(*_line(output, h))
+    decode = decode.after(*_line(output, sigmoid(field)))
     if down.unit == Linear():
         decode = decode.then(*_line(decode(output), x))
     return {

@@ -1,13 +1,13 @@
 """Networks that reconstruct their input through a code: what both autoencoders share."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from .._engine.rows import Rows
-from .._engine.scaling import Moments
+from .._engine.scaling import Moments, Scaling
 from .._rules.backprop import Backprop, Penalty
 from .._rules.epochs import Examples
 from .._rules.forward import Dense, propagate
@@ -16,13 +16,16 @@ from .._sklearn import StrOptions
 from .._units import Bernoulli, Linear, Unit
 from .base import AUTO, BELOW_ONE, auto
 from .continuous_rbm import column_ranges
-from .greedy_autoencoders import A
 from .fine_tuning import Recipe, adam
 from .network import NetworkEstimator, Task
 from .validation import check_fitted, check_matrix, check_rows, float_type
 
 # Each pass replaces a row's unknown entries by their reconstruction.
 _FILLING_PASSES = 3
+# The more columns there are, the more of them repeat one another, and the more noise helps.
+_NOISE_BY_WIDTH = ([8, 64, 1000, 4000], [0.0, 0.1, 0.1, 0.3])
+# Weights times steps, beyond which a large network gets fewer than the usual steps.
+_MOST_WORK = 2.5e10
 
 
 class Autoencoder(NetworkEstimator):
@@ -107,11 +110,10 @@ class Autoencoder(NetworkEstimator):
         return self._layers()[-1].unit.field_for(self._fill()["fill"])
 
     def _recipe(self, n_rows: int, batch: int) -> Recipe:
-        steps = -(-n_rows // batch)
         widest = max(self.n_features_in_, *self._design["sizes"], 64)
-        rate = auto(self.learning_rate, A.get("rate", 0.15) * (min(batch, 128) / 128 / widest) ** 0.5)
+        rate = auto(self.learning_rate, 0.15 * (min(batch, 128) / 128 / widest) ** 0.5)
         schedule = adam(rate, rate * auto(self.weight_decay, min(0.05, 1000 / n_rows)))
-        noise = auto(self.input_noise, A.get("noise", 0.1))
+        noise = auto(self.input_noise, float(np.interp(self.n_features_in_, *_NOISE_BY_WIDTH)))
         intensities = self.visible_units_ == "bernoulli"
         plan = Backprop(
             batch,
@@ -122,7 +124,8 @@ class Autoencoder(NetworkEstimator):
             squared_error=self.loss_ == "squared_error",
             penalties=self._penalties(),
         )
-        n_epochs = auto(self.max_iter, int(np.clip(-(-6000 // steps), 40, 200)))
+        n_steps = min(6000, _MOST_WORK / sum(x.n_inputs * x.size for x in self._layers()))
+        n_epochs = auto(self.max_iter, int(np.clip(n_steps * batch / n_rows, 40, 200)))
         return Recipe(plan, schedule, n_epochs, auto(self.early_stopping, False))
 
     def transform(self, X: Any) -> np.ndarray:
@@ -141,7 +144,7 @@ class Autoencoder(NetworkEstimator):
         rows = self._rows(X)
         state = self._parameters() | self._fill()
         codes, incomplete = propagate(self._encoder(), state, rows, float_type(rows))
-        for block, values in self._completed(rows.subset(incomplete)):
+        for block, values in self._completed(rows.subset(incomplete), rows.scaling):
             codes[incomplete[block]] = self._propagate(self._encoder(), Rows(values))
         return codes
 
@@ -164,18 +167,19 @@ class Autoencoder(NetworkEstimator):
             raise ValueError("H contains NaN.")
         return self._propagate(self._decoder(), codes, self._scaling())
 
-    def _completed(self, rows: Rows) -> Iterator[tuple[slice, np.ndarray]]:
-        """Block by block, the rows in the model's units with each NaN predicted."""
-        seen = Moments(*self._training["moments"])
-        low, span = column_ranges(seen)
-        low, high = (self._scaling().to_model(end) for end in (low, low + span))
+    def _completed(self, rows: Rows, units: Scaling) -> Iterator[tuple[slice, np.ndarray]]:
+        """Block by block, the rows' values with each NaN predicted. The values are in `units`."""
+        own = self._scaling()
+        low, span = column_ranges(Moments(*self._training["moments"]))
+        low, high = own.to_model(low), own.to_model(low + span)
         for block in rows.blocks(rows.dense_block_rows):
-            given = values = rows.values(block)
-            for _ in range(A.get("passes", _FILLING_PASSES)):
+            given = own.to_model(units.to_user(rows.values(block)))
+            values = np.where(np.isnan(given), self._fill()["fill"], given)
+            for _ in range(_FILLING_PASSES):
                 # A network that copies its input could otherwise amplify its own guesses.
                 guess = np.clip(self._propagate(self._layers(), Rows(values)), low, high)
                 values = np.where(np.isnan(given), guess, given)
-            yield block, values
+            yield block, units.to_model(own.to_user(values))
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Score each row: higher is more normal.
@@ -195,18 +199,11 @@ class Autoencoder(NetworkEstimator):
             The same at every call, and in any units of the data.
         """
         rows = self._rows(X)
-        if self.visible_units_ == "bernoulli":
-            return -hidden_column_errors(rows, self._completed)
         # Whatever scaling the loss needs, errors are measured in the same units.
-        seen, own = Moments(*self._training["moments"]), rows.scaling
-        common = replace(own, offset=seen.mean, scale=seen.deviation)
-
-        def complete(rest: Rows) -> Iterator[tuple[slice, np.ndarray]]:
-            conversion = replace(own, offset=common.to_model(self.offset_), scale=self.scale_ * common.gain)
-            for block, values in self._completed(rest.scaled(conversion)):
-                yield block, conversion.to_user(values)
-
-        return -hidden_column_errors(rows.scaled(common), complete)
+        if self.visible_units_ == "gaussian":
+            seen = Moments(*self._training["moments"])
+            rows = rows.scaled(Scaling(seen.mean, seen.deviation))
+        return -hidden_column_errors(rows, partial(self._completed, units=rows.scaling))
 
     def score(self, X: Any, y: Any = None) -> float:
         """Compute the mean of `score_samples`, which can be compared across layer sizes.

@@ -35,7 +35,7 @@ class Backprop:
 
 
 def backprop(r: Recording, layers: tuple[Dense, ...], plan: Backprop) -> None:
-    """Sections "step" and "validate". Each adds its rows' shares of the loss to the state "loss"."""
+    """Sections "step" and "validate". Each adds its rows' shares of the loss to "loss"."""
     outputs, share, error = _forward(r, layers, plan, noisy=True)
     errors = [error]
     for i in range(len(layers) - 1, 0, -1):
