@@ -11,6 +11,7 @@ from ._estimators.imputer import RBMImputer
 from ._estimators.partition import log_partition
 from ._estimators.stacked_autoencoder import StackedAutoencoder
 from ._estimators.zero_shot import ZeroShotClassifier
+from ._persistence import load, save
 
 __version__ = "0.1.0"
 
@@ -26,5 +27,7 @@ __all__ = [
     "StackedAutoencoder",
     "StackedAutoencoderClassifier",
     "ZeroShotClassifier",
+    "load",
     "log_partition",
+    "save",
 ]
