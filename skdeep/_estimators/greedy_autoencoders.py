@@ -14,19 +14,18 @@ from .._rules.epochs import Examples, Progress, even_batch, finite_state, run_ep
 from .._rules.forward import Dense
 from .._rules.sparsity import Sparsity
 from .._units import Bernoulli, Linear, Rectified, Unit
+from .._units.exponential import ExponentialLinear
 from .base import FRACTION, NON_NEGATIVE, auto
 from .fine_tuning import adam, take_loss
 from .monitor import Monitor
 from .network import NetworkEstimator
-from .stacking import features
+from .stacking import FEWEST_ROWS, features
 
-# With fewer rows, as in a stream's small first chunk, there is nothing to pre-train on.
-_FEWEST_ROWS = 8
 
 
 def pretraining_epochs(pretrain_iter: Any, n_rows: int, batch: int) -> int:
     default = int(np.clip(200 * batch // n_rows, 3, 50))
-    return auto(pretrain_iter, default if n_rows >= _FEWEST_ROWS else 0)
+    return auto(pretrain_iter, default if n_rows >= FEWEST_ROWS else 0)
 
 
 class PretrainedByAutoencoders(NetworkEstimator):
@@ -50,6 +49,17 @@ class PretrainedByAutoencoders(NetworkEstimator):
             Sparsity(i, self.sparsity_target, self.sparsity_weight, layer.unit == Rectified())
             for i, layer in enumerate(layers)
         )
+
+    def _random_start(self, layers: tuple[Dense, ...], seed: int) -> State:
+        state = super()._random_start(layers, seed)
+        for layer in layers:
+            if layer.transposed:
+                # Up into a wider layer and down by the same weights would amplify the input.
+                state[layer.weights] *= min(1, layer.size / layer.n_inputs) ** 0.5
+            elif layer.unit == ExponentialLinear():
+                # The start is meant for a sigmoid, whose slope is lower.
+                state[layer.weights] *= 0.4
+        return state
 
     def _pretrain(self, rows: Rows, moments: Moments, seed: int, monitor: Monitor) -> State:
         self.pretrain_loss_curves_: list[list[float]] = []
