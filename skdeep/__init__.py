@@ -1,23 +1,31 @@
 """Boltzmann machines, deep belief networks and autoencoders for scikit-learn."""
 
+from ._estimators.autoencoder_classifier import StackedAutoencoderClassifier
 from ._estimators.bernoulli_rbm import BernoulliRBM
 from ._estimators.class_split import ClassShuffleSplit
+from ._estimators.continuous_rbm import ContinuousRBM
 from ._estimators.dbn import DBNClassifier, DBNRegressor
+from ._estimators.embedding import AutoencoderEmbedding
 from ._estimators.gaussian_rbm import GaussianReLURBM
 from ._estimators.imputer import RBMImputer
 from ._estimators.partition import log_partition
+from ._estimators.stacked_autoencoder import StackedAutoencoder
 from ._estimators.zero_shot import ZeroShotClassifier
 from ._persistence import load, save
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AutoencoderEmbedding",
     "BernoulliRBM",
     "ClassShuffleSplit",
+    "ContinuousRBM",
     "DBNClassifier",
     "DBNRegressor",
     "GaussianReLURBM",
     "RBMImputer",
+    "StackedAutoencoder",
+    "StackedAutoencoderClassifier",
     "ZeroShotClassifier",
     "load",
     "log_partition",

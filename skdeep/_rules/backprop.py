@@ -30,11 +30,12 @@ class Backprop:
     input_noise: float = 0.0  # the standard deviation of normal noise
     missing: bool = False
     reconstructs: bool = False  # the target is the clean input, not the feed "y"
+    squared_error: bool = False  # in place of the output unit's own loss
     penalties: tuple[Penalty, ...] = ()
 
 
 def backprop(r: Recording, layers: tuple[Dense, ...], plan: Backprop) -> None:
-    """Sections "step" and "validate". Each adds its rows' shares of the loss to the state "loss"."""
+    """Sections "step" and "validate". Each adds its rows' shares of the loss to "loss"."""
     outputs, share, error = _forward(r, layers, plan, noisy=True)
     errors = [error]
     for i in range(len(layers) - 1, 0, -1):
@@ -90,6 +91,8 @@ def _forward(
     last_field = r.let(field(last))
     mean = r.let(last.unit.mean(last_field))
     loss, error = last.unit.loss(last_field, mean, target), mean - target
+    if plan.squared_error:
+        loss, error = Linear().loss(mean, mean, target), error * last.unit.derivative(mean)
     if plan.missing and plan.reconstructs:
         loss, error = where(isnan(target), 0.0, loss), where(isnan(target), 0.0, error)
     total = r.state("loss", *mean.shape)
