@@ -144,9 +144,9 @@ class GaussianReLURBM(BaseRBM):
     def _shapes_to_attributes(self, state: State) -> dict[str, Any]:
         return {"variance_": np.exp(-state["log_shape0"][0].astype(np.float64))}
 
-    def _log_jacobians(self, rows: Rows) -> np.ndarray:
+    def _log_jacobians(self, rows: Rows, incomplete: np.ndarray) -> np.ndarray:
         log_scale = np.log(self.scale_)
-        blocks = rows.blocks(rows.dense_block_rows)
-        return np.concatenate(
-            [np.einsum("ij,j", ~np.isnan(rows.dense(b)), log_scale) for b in blocks]
-        )
+        totals = np.full(len(rows), log_scale.sum())
+        for block in rows.subset(incomplete).blocks(rows.dense_block_rows):
+            totals[incomplete[block]] = ~np.isnan(rows.dense(incomplete[block])) @ log_scale
+        return totals

@@ -19,7 +19,7 @@ from .._rules.epochs import (
 )
 from .._rules.forward import Dense, propagate
 from .._sklearn import StrOptions
-from .._units import Bernoulli, Linear, Rectified
+from .._units import Bernoulli
 from .base import AUTO, COUNT, EPOCHS, FRACTION, TrainedEstimator, auto, random_weights
 from .fine_tuning import Recipe, Tuner, hold_out
 from .monitor import Monitor
@@ -142,9 +142,7 @@ class NetworkEstimator(TrainedEstimator):
     def _random_start(self, layers: tuple[Dense, ...], seed: int) -> State:
         state = {}
         for i, layer in enumerate(layers):
-            # Each layer then passes on about the variance that it gets.
-            gain = 2 if layer.unit == Rectified() else 1 if layer.unit == Linear() else 16
-            gain = 0.25 if i == len(layers) - 1 else gain
+            gain = 0.25 if i == len(layers) - 1 else layer.unit.starting_gain
             if not layer.transposed:
                 deviation = (gain / layer.n_inputs) ** 0.5
                 state[layer.weights] = weights = random_weights(

@@ -204,9 +204,10 @@ class BaseRBM(RBMTraining):
             One value a row, in nats.
         """
         rows = self._rows(X)
-        return inference.free_energies(self._model(), rows) + self._log_jacobians(rows)
+        energies, incomplete = inference.free_energies(self._model(), rows)
+        return energies + self._log_jacobians(rows, incomplete)
 
-    def _log_jacobians(self, rows: Rows) -> Any:
+    def _log_jacobians(self, rows: Rows, incomplete: np.ndarray) -> Any:
         """What turns each row's density in the model's units into one in the data's."""
         return 0.0
 

@@ -180,7 +180,7 @@ class RBMTraining(TrainedEstimator):
         progress = Progress(**earlier.get("progress", {"seed": draw_seed(self.random_state)}))
         seen = Moments(*earlier["moments"]).merged(moments) if earlier else moments
         self._learn_scaling(rows, seen, moments)
-        self._training = earlier | {"moments": np.array(seen)}
+        self._training = earlier | {"moments": np.array(seen), "data": self._data_state(seen)}
         rows = rows.scaled(self._scaling())
 
         plan, schedule = self._plan(stack, len(rows), moments, streaming)
@@ -304,7 +304,7 @@ class RBMTraining(TrainedEstimator):
         return stuck and not watcher.stopped
 
     def _starting_state(self, stack: Stack, plan: Contrast, seed: int) -> State:
-        (visible, hidden), data = stack, self._data_state()
+        (visible, hidden), data = stack, self._training["data"]
         if hasattr(self, "components_"):
             if len(self.components_) != hidden.size:
                 raise ValueError(
@@ -335,28 +335,21 @@ class RBMTraining(TrainedEstimator):
                 state[f"chain{i}"] = np.resize(chains, (n_chains, layer.size))
         return state
 
-    def _data_state(self) -> State:
+    def _data_state(self, seen: Moments) -> State:
         """The parts of the model that follow from the column moments."""
-        width = self._n_visible()
-        if not hasattr(self, "_training"):  # parameters that a user assigned
-            return {"base": np.zeros(width), "centre0": np.zeros(width)}
-        seen, scaling = Moments(*self._training["moments"]), self._scaling()
-        visible, hidden = self._stack(width, 1)
-        unit = visible.unit
-        known = seen.known > 0
-        neutral = unit.mean(np.zeros(width))
-        mean = np.where(known, scaling.to_model(seen.mean), neutral)
-        low, high = (np.where(known, scaling.to_model(x), neutral) for x in (seen.low, seen.high))
+        scaling, unit = self._scaling(), self._stack(self.n_features_in_, 1)[0].unit
+        neutral = unit.mean(np.zeros(self.n_features_in_))
+        mean, low, high = (
+            np.where(seen.known > 0, scaling.to_model(x), neutral)
+            for x in (seen.mean, seen.low, seen.high)
+        )
         state = {
             "centre0": mean,
             "base": unit.field_for((mean * seen.known + neutral) / (seen.known + 1)),
             "low0": np.minimum(low - 1, -5),
             "high0": np.maximum(high + 1, 5),
         }
-        centre = self._training.get("state", {}).get("centre1")
-        if centre is not None and centre.size == len(self.components_):
-            state["base1"] = hidden.unit.field_for(centre.ravel())
-        return state
+        return {name: values.astype(np.float32) for name, values in state.items()}
 
     def _attributes(self, state: State) -> dict[str, Any]:
         return {
@@ -386,4 +379,12 @@ class RBMTraining(TrainedEstimator):
 
     def _model(self) -> Model:
         model = self._parameters()
-        return Model(model.stack, model.state | self._data_state())
+        visible, hidden = model.stack
+        if not hasattr(self, "_training"):  # parameters that a user assigned
+            model.state |= dict.fromkeys(("base", "centre0"), np.zeros(visible.size))
+            return model
+        model.state |= self._training["data"]
+        centre = self._training.get("state", {}).get("centre1")
+        if centre is not None and centre.size == hidden.size:
+            model.state["base1"] = hidden.unit.field_for(centre.ravel())
+        return model

@@ -16,18 +16,27 @@ _CONVERSION = {"accept_sparse": "csr", "ensure_all_finite": False}
 
 def check_rows(estimator: Any, X: Any, reset: bool = False) -> Rows:
     """X as rows, with its width and column names checked against the fit's, or kept if `reset`."""
-    # scikit-learn's checks take longer than a one-row prediction, and a plain array needs none.
+    # scikit-learn's checks take longer than a small prediction, and plain numbers need none.
+    names = getattr(estimator, "feature_names_in_", None)
+    plain = X if names is None else _frame_values(X, names)
     if (
-        type(X) is np.ndarray
-        and X.ndim == 2
-        and X.size
-        and X.dtype.kind in "biuf"
-        and not reset
-        and X.shape[1] == getattr(estimator, "n_features_in_", None)
-        and not hasattr(estimator, "feature_names_in_")
+        not reset
+        and type(plain) is np.ndarray
+        and plain.ndim == 2
+        and plain.size
+        and plain.dtype.kind in "biuf"
+        and plain.shape[1] == getattr(estimator, "n_features_in_", None)
     ):
-        return Rows(X)
+        return Rows(plain)
     return _to_rows(X, lambda X: validate_data(estimator, X, reset=reset, **_CONVERSION))
+
+
+def _frame_values(X: Any, names: np.ndarray) -> np.ndarray | None:
+    """The values of a pandas frame of one dtype, if its columns are `names`."""
+    if not (hasattr(X, "columns") and hasattr(X, "iloc")) or X.shape[1] != len(names):
+        return None
+    same_names = (X.columns.to_numpy() == names).all()
+    return X.to_numpy() if same_names and X.iloc[:0].to_numpy().dtype != object else None
 
 
 def check_matrix(X: Any, width: int, name: str) -> Rows:

@@ -11,7 +11,7 @@ from .._engine.feeds import Feed, column
 from .._engine.programs import program
 from .._engine.recording import Recording
 from .._engine.rows import Rows
-from .chains import load_conditions, row_keys
+from .chains import chain_keys, load_conditions
 from .forward import chunk_rows
 from .sampler import Sampler
 from .stack import Model, Network, Stack, base_name
@@ -104,8 +104,7 @@ def annealed_log_marginals(
     ) as chains:
         for block in rows.blocks(chunk):
             observed = rows.values(block)
-            keys = row_keys(observed)[:, None] + np.arange(n_chains, dtype=np.uint32)
-            keys, chains.clock = np.resize(keys, chunk * n_chains), 0
+            keys, chains.clock = chain_keys(observed, n_chains, chunk), 0
             chains.run("begin", 1, {"X": Feed(np.repeat(observed, n_chains, axis=0))}, keys)
             log_weights = anneal(chains, temperatures(n_temperatures), keys)
             log_means = logsumexp(log_weights.reshape(chunk, -1), axis=1) - np.log(n_chains)
@@ -120,7 +119,8 @@ def annealed_states(model: Model, n_samples: int, seed: int) -> dict[str, np.nda
     modes. Resampling by importance weight corrects that.
     """
     n_populations = -(-n_samples // 2048)
-    size = max(256, -(-n_samples // n_populations))
+    fewest = int(np.clip(2e6 / model.n_weights, 8, 256))
+    size = max(fewest, -(-n_samples // n_populations))
     betas = temperatures(int(np.clip(2e8 / model.n_weights, 500, 2000)))
     names = [f"chain{i}" for i in range(len(model.stack))]
     rng = np.random.default_rng(seed)

@@ -128,6 +128,12 @@ def row_keys(values: np.ndarray) -> np.ndarray:
     return np.array([zlib.crc32(row) for row in canonical], np.uint32)
 
 
+def chain_keys(values: np.ndarray, per_row: int, n_rows: int) -> np.ndarray:
+    """Keys for `per_row` chains of each row, padded to `n_rows` rows."""
+    keys = row_keys(values)[:, None] + np.arange(per_row, dtype=np.uint32)
+    return np.resize(keys, n_rows * per_row)
+
+
 def default_restarts(model: Model) -> int:
     """Small models can afford more. The number depends on the model alone, never on the rows."""
     return int(np.clip(1e6 / (model.n_weights + 10_000), 4, 64))
@@ -149,24 +155,26 @@ def conditional_blocks(
     Each restart anneals from the base model for `warming` sweeps, so that different modes are
     found, and then averages over `sweeps`. With a `seed`, the result is a fresh draw instead.
     """
-    restarts = restarts or default_restarts(model)
-    one_beta = np.r_[np.sqrt(np.linspace(0, 1, warming)), np.ones(sweeps)]
-    one_weight = np.r_[np.zeros(warming), np.full(sweeps, 1 / (restarts * sweeps))]
-    schedule = {"beta": one_beta, "weight": one_weight}
-    schedule_feeds = {name: column(np.tile(one, restarts)) for name, one in schedule.items()}
-    chunk = chunk_rows(len(rows), max(each.size for each in model.stack), 256)
-    settings = (chunk, model.stack, model.sampler, layer, evidence is not None)
+    restarts = 1 if seed is not None else restarts or default_restarts(model)
+    schedule = {
+        "beta": column(np.r_[np.sqrt(np.linspace(0, 1, warming)), np.ones(sweeps)]),
+        "weight": column(np.r_[np.zeros(warming), np.full(sweeps, 1 / sweeps)]),
+    }
+    # A row's restarts run side by side, so that even one row fills a batch.
+    widest = max(each.size for each in model.stack)
+    chunk = chunk_rows(len(rows), widest * restarts, max(1, 256 // restarts))
+    settings = (chunk * restarts, model.stack, model.sampler, layer, evidence is not None)
     with program(clamped_chains, *settings, state=model.state, seed=seed or 0) as chains:
         for block in rows.blocks(chunk):
             given = {"X": rows.values(block)}
             if evidence is not None:
                 given["evidence"] = evidence.values(block)
-            keys = None
+            keys, order = None, np.arange(block.stop - block.start).repeat(restarts)
             if seed is None:
-                chains.clock = 0
-                keys = np.resize(row_keys(np.hstack(list(given.values()))), chunk)
-            chains.run("begin", feeds={name: Feed(values) for name, values in given.items()})
-            chains.run("step", restarts * len(one_beta), schedule_feeds, keys)
-            mean, draw = np.empty((2, block.stop - block.start, model.stack[layer].size))
+                keys, chains.clock = chain_keys(np.hstack([*given.values()]), restarts, chunk), 0
+            chains.run("begin", feeds={name: Feed(values, order) for name, values in given.items()})
+            chains.run("step", warming + sweeps, schedule, keys)
+            mean, draw = np.empty((2, len(order), model.stack[layer].size), np.float32)
             chains.run("end", feeds={"mean": Feed(mean), "draw": Feed(draw)})
-            yield block, mean if seed is None else draw
+            result = (mean if seed is None else draw).reshape(-1, restarts, mean.shape[1])
+            yield block, result.mean(axis=1, dtype=np.float64)

@@ -28,7 +28,10 @@ def default_log_partition(model: Model) -> LogPartition:
     """log Z of any stack, remembered by a hash of the parameters so that edits are noticed."""
     digest = hashlib.sha256(repr(model.stack).encode())
     for name in sorted(model.state):
-        digest.update(np.ascontiguousarray(model.state[name]).data)
+        bits = np.ascontiguousarray(model.state[name], np.float32).view(np.uint32)
+        # Hashing all the weights would take longer than scoring a row; sums both ways will do.
+        for part in [bits.sum(axis, np.uint32) for axis in (0, 1)] if bits.ndim == 2 else [bits]:
+            digest.update(part.data)
     key = digest.digest()
     if (known := _known_partitions.get(key)) is None:
         if len(model.stack) == 2 and (i := enumerable_layer(model)) is not None:
@@ -48,15 +51,15 @@ def conditional_means(model: Model, rows: Rows, layer: int) -> Iterator[tuple[sl
     return conditional_blocks(model, rows, layer)
 
 
-def free_energies(model: Model, rows: Rows) -> np.ndarray:
-    """-log p*(known entries) of each row."""
+def free_energies(model: Model, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """-log p*(known entries) of each row, and the positions of the rows that have NaN."""
     result, incomplete = log_marginals(model, rows)
     if len(incomplete) and has_exact_conditionals(model):
         for block, log_marginal, _ in exact_conditionals(model, rows.subset(incomplete)):
             result[incomplete[block]] = log_marginal
     elif len(incomplete):
         result[incomplete] = annealed_log_marginals(model, rows.subset(incomplete))
-    return -result
+    return -result, incomplete
 
 
 def prediction_errors(model: Model, rows: Rows) -> np.ndarray:

@@ -19,6 +19,8 @@ class Unit:
     """
 
     has_energy: ClassVar[bool] = True
+    # The variance of a network's random starting weights, times the number of inputs.
+    starting_gain: ClassVar[float] = 1
     shape_range: ClassVar[tuple[float, float] | None] = None
 
     def mean(self, field: Value, shape: Value = 1) -> Value:

@@ -5,6 +5,8 @@ from .base import Draw, Unit
 class Bernoulli(Unit):
     """0 or 1."""
 
+    starting_gain = 16
+
     def mean(self, field: Value, shape: Value = 1) -> Value:
         return sigmoid(field)
 
