@@ -14,7 +14,6 @@ from .._rules.epochs import Examples, Progress, even_batch, finite_state, run_ep
 from .._rules.forward import Dense
 from .._rules.sparsity import Sparsity
 from .._units import Bernoulli, Linear, Rectified, Unit
-from .._units.exponential import ExponentialLinear
 from .base import FRACTION, NON_NEGATIVE, auto
 from .fine_tuning import adam, take_loss
 from .monitor import Monitor
@@ -55,9 +54,6 @@ class PretrainedByAutoencoders(NetworkEstimator):
             if layer.transposed:
                 # Up into a wider layer and down by the same weights would amplify the input.
                 state[layer.weights] *= min(1, layer.size / layer.n_inputs) ** 0.5
-            elif layer.unit == ExponentialLinear():
-                # The start is meant for a sigmoid, whose slope is lower.
-                state[layer.weights] *= 0.4
         return state
 
     def _pretrain(self, rows: Rows, moments: Moments, seed: int, monitor: Monitor) -> State:

@@ -18,6 +18,7 @@ class Continuous(Unit):
     noise: float = 0.2
 
     has_energy = False
+    starting_gain = 8
     shape_range = (0.25, 20.0)
 
     def mean(self, field: Value, shape: Value = 1) -> Value:

@@ -6,6 +6,7 @@ class ExponentialLinear(Unit):
     """The field above 0 and exp(field) - 1 below: a smooth rectifier that never stops learning."""
 
     has_energy = False
+    starting_gain = 2
 
     def mean(self, field: Value, shape: Value = 1) -> Value:
         return maximum(field, exp(minimum(field, 0.0)) - 1)
