@@ -32,13 +32,13 @@ VARIANTS = {
     "no-coherence": {"coherence": 0.0},
 }
 MNIST_LAYERS = (1000, 500, 250, 30)
-# Chosen on the last training images, with a smaller network.
+# Chosen on the last training images, from short runs and from a smaller network.
 MNIST_SETTINGS = {
-    "input_noise": 0.0,
-    "pretrain_iter": 3,
+    "input_noise": 0.02,
+    "pretrain_iter": 5,
     "batch_size": 128,
-    "learning_rate": 0.002,
-    "weight_decay": 0.04,
+    "learning_rate": 0.003,
+    "weight_decay": 0.02,
 }
 
 
@@ -178,6 +178,7 @@ def speed(args: argparse.Namespace) -> None:
         (images[:20_000], (128, 32), 128, "ELU"),
         (images[:12_800], MNIST_LAYERS, 128, "ELU"),
         (frames, (*data.layers, 3), 32, "Tanh"),
+        (frames, (*data.layers, 3), 128, "Tanh"),
     ]:
         if unit == "ELU":
             model = StackedAutoencoder(sizes, batch_size=batch, **common)
@@ -199,7 +200,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=os.environ.get("SKDEEP_DATA"))
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
     parser.add_argument("--splits", type=int, default=5, help="of the digits")
-    parser.add_argument("--epochs", type=int, default=170, help="of the mnist protocol")
+    parser.add_argument("--epochs", type=int, default=250, help="of the mnist protocol")
     args = parser.parse_args()
     if unknown := set(args.protocols) - set(protocols):
         parser.error(f"unknown protocols {sorted(unknown)}: choose from {list(protocols)}")

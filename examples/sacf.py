@@ -14,6 +14,7 @@ import pandas as pd
 from _image_data import add_data_options, draw_images, find_folders, load_images, pooled_features
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Bunch
@@ -27,6 +28,7 @@ def compared_models(width: int, seed: int) -> dict[str, object]:
     """The classifiers that follow ConvFeatures. All of them get the same features."""
     logistic = GridSearchCV(LogisticRegression(max_iter=1000), {"C": np.logspace(-3, 1, 5)}, cv=3)
     models = {"logistic, tuned": make_pipeline(StandardScaler(), logistic)}
+    models["MLPClassifier"] = make_pipeline(StandardScaler(), MLPClassifier(256, random_state=seed))
     shapes = {"defaults": {}} | {
         f"{depth} x {width}": {"hidden_layer_sizes": (width,) * depth} for depth in (1, 2, 3)
     }

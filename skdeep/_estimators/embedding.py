@@ -1,5 +1,6 @@
 """A two-way embedding: continuous RBMs, unrolled into an autoencoder."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -9,8 +10,8 @@ from scipy.special import entr
 from .._engine.executor import State
 from .._engine.rows import Rows
 from .._engine.scaling import Moments
-from .._rules.backprop import Penalty
-from .._rules.coherence import Coherence, Sequences
+from .._rules.backprop import Backprop
+from .._rules.coherence import Coherence, Sequences, between_frames
 from .._rules.epochs import Examples
 from .._rules.forward import Dense
 from .._units import Linear, Unit
@@ -39,6 +40,7 @@ class AutoencoderEmbedding(Autoencoder):
     coherence : float, default=0.1
         With `sequence_ids`, the weight of the mean squared step between neighbours' codes, over
         the codes' variance. It is a share of the loss of always answering with the mean row.
+        Unless it is 0, the network also learns from random blends of neighbouring rows.
     loss : {"auto", "cross_entropy", "squared_error"}, default="auto"
         "auto" is cross-entropy for data that sits mostly at the ends of one range, as pixels do,
         and otherwise the squared error of standardised columns.
@@ -55,7 +57,8 @@ class AutoencoderEmbedding(Autoencoder):
     batch_size : int or "auto", default="auto"
         Rows in a step. "auto" is 32 to 128, by the number of rows.
     weight_decay : float or "auto", default="auto"
-        Each step shrinks the weights by this times the rate. "auto" is 0.05, or less for many rows.
+        Each step shrinks the weights by this times the rate. "auto" is 0.05, less for many rows,
+        and up to 0.5 for fewer rows than columns.
     early_stopping : bool or "auto", default="auto"
         Whether to stop when the loss on validation rows stops falling, and go back to its lowest
         point. "auto" does so if `fit` is given `X_val`. With False, exactly `max_iter` epochs run.
@@ -192,12 +195,13 @@ class AutoencoderEmbedding(Autoencoder):
         # Back-propagation is faster with states around 0.
         return Continuous(low=-1.0), Linear()
 
-    def _penalties(self) -> tuple[Penalty, ...]:
+    def _with_own_terms(self, plan: Backprop) -> Backprop:
         if not self._has_neighbours:
-            return ()
+            return plan
         weight = self.coherence * self._loss_of_the_mean() / self._design["sizes"][-1]
         # Rounded, so that the chunks of a stream share a recorded step.
-        return (Coherence(len(self._encoder()) - 1, float(f"{weight:.1e}")),)
+        penalty = Coherence(len(self._encoder()) - 1, float(f"{weight:.1e}"))
+        return replace(plan, penalties=(penalty,), augment=between_frames)
 
     def _loss_of_the_mean(self) -> float:
         """A row's loss if the code is ignored."""

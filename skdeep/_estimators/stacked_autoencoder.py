@@ -1,8 +1,9 @@
 """The stacked autoencoder."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
-from .._rules.backprop import Penalty
+from .._rules.backprop import Backprop
 from .._sklearn import StrOptions
 from .._units import Linear, Unit
 from .._units.exponential import ExponentialLinear
@@ -47,7 +48,8 @@ class StackedAutoencoder(Autoencoder, PretrainedByAutoencoders):
     batch_size : int or "auto", default="auto"
         Rows in a step. "auto" is 32 to 128, by the number of rows.
     weight_decay : float or "auto", default="auto"
-        Each step shrinks the weights by this times the rate. "auto" is 0.05, or less for many rows.
+        Each step shrinks the weights by this times the rate. "auto" is 0.05, less for many rows,
+        and up to 0.5 for fewer rows than columns.
     early_stopping : bool or "auto", default="auto"
         Whether to stop when the loss on validation rows stops falling, and go back to its lowest
         point. "auto" does so if `fit` is given `X_val`. With False, exactly `max_iter` epochs run.
@@ -187,5 +189,5 @@ class StackedAutoencoder(Autoencoder, PretrainedByAutoencoders):
         # A linear unit is never off, so a sparse code cannot be linear.
         return hidden, hidden if self._design["sparse"] else Linear()
 
-    def _penalties(self) -> tuple[Penalty, ...]:
-        return self._sparsity(self._encoder())
+    def _with_own_terms(self, plan: Backprop) -> Backprop:
+        return replace(plan, penalties=self._sparsity(self._encoder()))

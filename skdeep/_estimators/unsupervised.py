@@ -8,7 +8,7 @@ import numpy as np
 
 from .._engine.rows import Rows
 from .._engine.scaling import Moments, Scaling
-from .._rules.backprop import Backprop, Penalty
+from .._rules.backprop import Backprop
 from .._rules.epochs import Examples
 from .._rules.forward import Dense, propagate
 from .._rules.inference import hidden_column_errors
@@ -55,7 +55,8 @@ class Autoencoder(NetworkEstimator):
         """The unit of the hidden layers, and that of the code."""
         raise NotImplementedError
 
-    def _penalties(self) -> tuple[Penalty, ...]:
+    def _with_own_terms(self, plan: Backprop) -> Backprop:
+        """The plan, with what the subclass adds to the reconstruction loss."""
         raise NotImplementedError
 
     def _examples(self, rows: Rows, sequence_ids: Any) -> Examples:
@@ -112,7 +113,9 @@ class Autoencoder(NetworkEstimator):
     def _recipe(self, n_rows: int, batch: int) -> Recipe:
         widest = max(self.n_features_in_, *self._design["sizes"], 64)
         rate = auto(self.learning_rate, 0.15 * (min(batch, 128) / 128 / widest) ** 0.5)
-        schedule = adam(rate, rate * auto(self.weight_decay, min(0.05, 1000 / n_rows)))
+        # Fewer rows than columns are easily learnt by heart.
+        decay = np.clip(0.03 * self.n_features_in_ / n_rows, min(0.05, 1000 / n_rows), 0.5)
+        schedule = adam(rate, rate * auto(self.weight_decay, float(decay)))
         noise = auto(self.input_noise, float(np.interp(self.n_features_in_, *_NOISE_BY_WIDTH)))
         intensities = self.visible_units_ == "bernoulli"
         plan = Backprop(
@@ -122,11 +125,10 @@ class Autoencoder(NetworkEstimator):
             input_noise=0.0 if intensities else noise,
             reconstructs=True,
             squared_error=self.loss_ == "squared_error",
-            penalties=self._penalties(),
         )
         n_steps = min(6000, _MOST_WORK / sum(x.n_inputs * x.size for x in self._layers()))
         n_epochs = auto(self.max_iter, int(np.clip(n_steps * batch / n_rows, 40, 200)))
-        return Recipe(plan, schedule, n_epochs, auto(self.early_stopping, False))
+        return Recipe(self._with_own_terms(plan), schedule, n_epochs, auto(self.early_stopping, False))
 
     def transform(self, X: Any) -> np.ndarray:
         """Encode the rows.

@@ -1,6 +1,7 @@
 """Back-propagation, for every network with an output layer."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
@@ -32,6 +33,8 @@ class Backprop:
     reconstructs: bool = False  # the target is the clean input, not the feed "y"
     squared_error: bool = False  # in place of the output unit's own loss
     penalties: tuple[Penalty, ...] = ()
+    # Gives the rows to learn from, in place of those loaded.
+    augment: Callable[[Recording, Buffer], Buffer] | None = None
 
 
 def backprop(r: Recording, layers: tuple[Dense, ...], plan: Backprop) -> None:
@@ -73,6 +76,8 @@ def _forward(
     """Returns each layer's input, the rows' shares, and the gradient in the last field."""
     *hidden, last = layers
     clean = r.load("X", Buffer(plan.batch, layers[0].n_inputs))
+    if noisy and plan.augment:
+        clean = plan.augment(r, clean)
     share = r.load("share", Buffer(plan.batch, 1))
     target = clean if plan.reconstructs else r.load("y", Buffer(plan.batch, last.size))
     x = filled(r, clean) if plan.missing else clean

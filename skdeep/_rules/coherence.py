@@ -1,10 +1,10 @@
-"""Temporal coherence: neighbouring rows of a sequence should have nearby codes."""
+"""Temporal coherence: neighbouring rows of a sequence have nearby codes, and blends lie between."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._engine.expressions import Buffer, Expression, column_sum, less
+from .._engine.expressions import Buffer, Expression, column_sum, isnan, less, where
 from .._engine.recording import Recording
 from .._engine.rows import Rows
 from .epochs import Examples
@@ -33,6 +33,25 @@ class Sequences(Examples):
         return order[np.argsort(rng.permutation(run[-1] + 1)[run], kind="stable")]
 
 
+def _follows(r: Recording, batch: int) -> Expression:
+    """For each row of a batch but the first, whether it is the next frame of the row before it."""
+    sequence, frame = (r.load(name, Buffer(batch, 1)) for name in ("sequence", "frame"))
+    apart, skipped = sequence[1:] - sequence[:-1], frame[1:] - frame[:-1] - 1
+    return less(apart * apart + skipped * skipped, 0.5)
+
+
+def between_frames(r: Recording, x: Buffer) -> Buffer:
+    """Each row, moved a random part of the way back to the frame before it.
+
+    A decoder that sees only the frames learns each by heart, and fails on the poses between.
+    """
+    batch, blended = x.shape[0], r.let(x)
+    if batch > 1:
+        part, back = r.let(_follows(r, batch) * r.noise("uniform", (batch - 1, 1))), x[:-1] - x[1:]
+        r.assign(blended[1:], where(isnan(back), 0.0, back) * part + x[1:])
+    return blended
+
+
 @dataclass(frozen=True)
 class Coherence:
     """`weight` * the mean squared step between neighbours / the variance, summed over the code.
@@ -48,9 +67,7 @@ class Coherence:
         batch, size = output.shape
         if batch == 1:
             return output * 0.0
-        sequence, frame = (r.load(name, Buffer(batch, 1)) for name in ("sequence", "frame"))
-        apart, skipped = sequence[1:] - sequence[:-1], frame[1:] - frame[:-1] - 1
-        link = r.let(less(apart * apart + skipped * skipped, 0.5) * share[1:])
+        link = r.let(_follows(r, batch) * share[1:])
         step = r.let(output[1:] - output[:-1])
         # pulls[i] ties row i to the row before it; the first and the last stay 0.
         pulls = Buffer(batch + 1, size)

@@ -8,12 +8,13 @@ from scipy.special import expit
 
 from skdeep._engine.arrays import ArrayExecutor
 from skdeep._engine.cpu import CpuExecutor
+from skdeep._engine.expressions import Buffer
 from skdeep._engine.feeds import Feed, column
 from skdeep._engine.programs import record
 from skdeep._engine.recording import Optimiser
 from skdeep._engine.rows import Rows
 from skdeep._rules.backprop import Backprop, backprop
-from skdeep._rules.coherence import LEAST_VARIANCE, Coherence, Sequences
+from skdeep._rules.coherence import LEAST_VARIANCE, Coherence, Sequences, between_frames
 from skdeep._rules.forward import Dense
 from skdeep._rules.sparsity import MARGIN, Sparsity
 from skdeep._units import Bernoulli, Linear, Rectified
@@ -117,6 +118,19 @@ def test_sparsity(unit):
 def test_coherence_ties_neighbours_of_one_sequence_only():
     layers = network(Continuous(low=-1.0), Linear(), Bernoulli(), False)
     assert_gradients_agree(layers, replace(PLAIN, penalties=(Coherence(1, 0.7),)))
+
+
+def test_a_row_is_blended_with_the_frame_before_it_and_with_no_other():
+    def blend(r):
+        r.store("out", between_frames(r, r.load("X", Buffer(8, 8))))
+
+    X, out = np.eye(8), np.empty((8, 8))
+    X[0, 7] = np.nan
+    feeds = {"X": Feed(X), "out": Feed(out), "sequence": column(SEQUENCE), "frame": column(FRAME)}
+    CpuExecutor(record(blend)).run("step", 1, feeds)
+    assert np.argwhere(np.isnan(out)).tolist() == [[0, 7]]
+    assert [tuple(pair) for pair in np.argwhere(out.T - np.eye(8) > 0)] == NEIGHBOURS
+    np.testing.assert_allclose(np.nansum(out, axis=1), 1, atol=1e-6)
 
 
 def test_shuffling_visits_each_row_once_and_in_time_every_pair_of_neighbours():
