@@ -24,13 +24,13 @@ import skdeep
 POOLINGS = ["average", "max", "moment"]
 
 
-def compared_models(width: int, seed: int) -> dict[str, object]:
+def compared_models(width: int, depths: list[int], seed: int) -> dict[str, object]:
     """The classifiers that follow ConvFeatures. All of them get the same features."""
     logistic = GridSearchCV(LogisticRegression(max_iter=1000), {"C": np.logspace(-3, 1, 5)}, cv=3)
     models = {"logistic, tuned": make_pipeline(StandardScaler(), logistic)}
     models["MLPClassifier"] = make_pipeline(StandardScaler(), MLPClassifier(256, random_state=seed))
     shapes = {"defaults": {}} | {
-        f"{depth} x {width}": {"hidden_layer_sizes": (width,) * depth} for depth in (1, 2, 3)
+        f"{depth} x {width}": {"hidden_layer_sizes": (width,) * depth} for depth in depths
     }
     for name, shape in shapes.items():
         models[f"SACF, {name}"] = skdeep.StackedAutoencoderClassifier(**shape, random_state=seed)
@@ -49,7 +49,7 @@ def compare(data: Bunch, args: argparse.Namespace) -> pd.DataFrame:
         # ConvFeatures learns nothing, so extracting once for all the models leaks nothing.
         X = pooled_features(data, pooling, args.cache)
         for seed in range(args.seeds):
-            for name, model in compared_models(args.width, seed).items():
+            for name, model in compared_models(args.width, args.depths, seed).items():
                 accuracy = model.fit(X[~test], data.y[~test]).score(X[test], data.y[test])
                 results.append((name, pooling, 100 * accuracy))
     table = pd.DataFrame(results, columns=["model", "pooling", "accuracy"])
@@ -72,6 +72,7 @@ def main() -> None:
     add_data_options(parser)
     parser.add_argument("--poolings", nargs="+", choices=POOLINGS, default=POOLINGS)
     parser.add_argument("--width", type=int, help="units a layer: 1024 (the paper has 4096)")
+    parser.add_argument("--depths", nargs="*", type=int, default=[1, 2, 3], help="hidden layers")
     parser.add_argument("--seeds", type=int, default=1, help="fits to average")
     parser.add_argument("--output", type=Path, default=Path("output"))
     args = parser.parse_args()

@@ -265,7 +265,7 @@ def test_only_the_grouping_of_sequence_ids_matters():
 )
 def test_sequences_fit_in_small_batches_and_with_rows_held_out(settings):
     model = embedding(max_iter=5, **settings).fit(WINE, sequence_ids=np.arange(178) // 50)
-    assert model.loss_curve_[-1] < model.loss_curve_[0]
+    assert error(model, WINE) < 0.5 * WINE.var(axis=0).mean()
 
 
 @pytest.mark.parametrize("ids", [[0, 1], [0, 0, None], [0, np.nan, 1], pd.array([0, 1, None])])
