@@ -1,0 +1,39 @@
+"""Masks come as a stack of images or as flat rows, and are answered in the same form."""
+
+from typing import Any
+
+import numpy as np
+
+from .base import check_count
+from .image_priors import ImageShape
+
+
+def flattened(X: Any, expected: ImageShape | None) -> tuple[Any, ImageShape | None]:
+    """X with one row for each mask, and the masks' shape if X was a stack of images."""
+    if isinstance(X, list | tuple):
+        if len({np.shape(mask) for mask in X}) > 1:
+            raise ValueError(
+                "The masks differ in size. Resize them first, as skdeep.image.load_masks does."
+            )
+        X = np.asarray(X)
+    shape = getattr(X, "shape", ())
+    if len(shape) > 3:
+        raise ValueError(f"Masks must have shape (n, height, width) or (n, n_pixels), not {shape}.")
+    if len(shape) == 2 and shape == expected and shape[0] > 1:
+        raise ValueError(f"X is one image of shape {shape}. Pass a stack of them: X[None].")
+    if len(shape) != 3:
+        return X, None
+    if expected and shape[1:] != expected:
+        raise ValueError(f"The masks have shape {shape[1:]}, but the model's have {expected}.")
+    return np.asanyarray(X).reshape(shape[0], shape[1] * shape[2]), (shape[1], shape[2])
+
+
+def check_image_shape(wanted: Any, given: ImageShape | None, n_pixels: int) -> ImageShape | None:
+    """The masks' shape, from the parameter `image_shape` or from the data. None if not images."""
+    if wanted is None:
+        return given
+    shape = tuple(check_count(side, "Each side of image_shape") for side in wanted)
+    if len(shape) != 2 or shape[0] * shape[1] != n_pixels or given not in (None, shape):
+        found = f"shape {given}" if given else f"{n_pixels} pixels"
+        raise ValueError(f"image_shape is {shape}, but the masks have {found}.")
+    return shape[0], shape[1]

@@ -1,0 +1,226 @@
+"""What every fitted shape model can do."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .._engine.rows import Rows
+from .._rules.chains import conditional_blocks, default_restarts
+from .._rules.denoising import denoised
+from .._rules.stack import Model
+from .base import check_count
+from .shape_input import flattened
+from .shape_training import ShapeTraining
+from .validation import check_fitted, check_matrix, check_rows, float_type
+
+# Far from the known pixels an outline drifts slowly, so chains are long, and there are many.
+COMPLETION = {"warming": 15, "sweeps": 65}
+_LEAST_RESTARTS = 24
+_DRAWN_COMPLETION = {"restarts": 1, "warming": 100, "sweeps": 100}
+
+
+def completion_restarts(model: Model) -> int:
+    return max(_LEAST_RESTARTS, default_restarts(model))
+
+
+class ShapeModel(ShapeTraining):
+    """A subclass gives the passes, the draws and the bound, all in the model's units."""
+
+    def _encode(self, model: Model, rows: Rows) -> np.ndarray:
+        raise NotImplementedError
+
+    def _decode(self, model: Model, top: Rows) -> np.ndarray:
+        raise NotImplementedError
+
+    def _draw(self, model: Model, n_samples: int, seed: int) -> np.ndarray:
+        raise NotImplementedError
+
+    def _run_chains(self, model: Model, starts: Rows, n_steps: int, seed: int) -> np.ndarray:
+        raise NotImplementedError
+
+    def _log_likelihood_bounds(self, model: Model, rows: Rows) -> np.ndarray:
+        raise NotImplementedError
+
+    def _rows(self, X: Any) -> tuple[Rows, tuple[int, ...]]:
+        """The masks as scaled rows, and the shape of an answer."""
+        check_fitted(self, "coefs_")
+        flat, shape = flattened(X, self.image_shape_)
+        rows = check_rows(self, flat).scaled(self._scaling())
+        return rows, (len(rows), *(shape or (rows.width,)))
+
+    def _as_fitted(self, values: np.ndarray) -> np.ndarray:
+        """Rows in the model's units, in the units and the form of the training data."""
+        masks = self._scaling().to_user(values)
+        stacked = self.image_shape_ and self._training["stacked"]
+        return masks.reshape(-1, *self.image_shape_) if stacked and self.image_shape_ else masks
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Compute the top layer's means.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, height, width) or (n_samples, n_pixels)
+            The masks. NaN is unknown.
+
+        Returns
+        -------
+        H : ndarray of shape (n_samples, hidden_layer_sizes[-1])
+            The features: float32 for float32 input, otherwise float64.
+        """
+        rows, _ = self._rows(X)
+        return self._encode(self._model(), rows).astype(float_type(rows), copy=False)
+
+    def inverse_transform(self, H: Any) -> np.ndarray:
+        """Compute the pixels' means given the top layer.
+
+        Parameters
+        ----------
+        H : array-like of shape (n_samples, hidden_layer_sizes[-1])
+            States or means of the top layer.
+
+        Returns
+        -------
+        X : ndarray
+            The masks, in the form and the units of the training data.
+        """
+        model = self._model()
+        top = check_matrix(H, model.stack[-1].size, "H")
+        if len(top.incomplete()):
+            raise ValueError("H contains NaN.")
+        return self._as_fitted(self._decode(model, top)).astype(float_type(top), copy=False)
+
+    def sample(
+        self, n_samples: int = 1, *, start: Any = None, n_steps: int = 100, random_state: Any = None
+    ) -> np.ndarray:
+        """Draw masks from the model, or run chains from given masks.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            The number of masks or, with `start`, of chains from each mask.
+        start : array-like of shape (n, height, width) or (n, n_pixels), default=None
+            Where the chains start. By default, a population of chains is annealed and resampled,
+            so that each kind of shape gets its share.
+        n_steps : int, default=100
+            The Gibbs steps of a chain from `start`.
+        random_state : int, RandomState or None, default=None
+            Fixes this call's draws. With None, every call draws afresh.
+
+        Returns
+        -------
+        X : ndarray
+            `n_samples` masks in the form of the training data; or in the form of `start`,
+            `n_samples` in a row for each of its masks. Each pixel is off or on.
+        """
+        n_samples, n_steps = check_count(n_samples, "n_samples"), check_count(n_steps, "n_steps")
+        model, seed = self._model(), self._fresh_seed(random_state)
+        if start is None:
+            return self._as_fitted(self._draw(model, n_samples, seed).astype(np.float64))
+        rows, shape = self._rows(start)
+        if len(rows.incomplete()):
+            raise ValueError("A chain cannot start at a mask with NaN. Call impute first.")
+        starts = Rows(rows.values(), np.repeat(np.arange(len(rows)), n_samples))
+        ends = self._run_chains(model, starts, n_steps, seed).astype(np.float64)
+        return rows.scaling.to_user(ends).astype(float_type(rows)).reshape(-1, *shape[1:])
+
+    def impute(self, X: Any, n_draws: int | None = None, *, random_state: Any = None) -> np.ndarray:
+        """Fill in the unknown pixels, given the known ones.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, height, width) or (n_samples, n_pixels)
+            The masks. NaN is unknown.
+        n_draws : int, default=None
+            The number of different completions to draw. By default each unknown pixel gets its
+            mean, which is the same at every call.
+        random_state : int, RandomState or None, default=None
+            Fixes this call's draws. With None, every call draws afresh.
+
+        Returns
+        -------
+        X_complete : ndarray of the shape of X, or (n_draws, *X.shape)
+            The known pixels are untouched.
+        """
+        (rows, shape), model = self._rows(X), self._model()
+        copies = 1 if n_draws is None else check_count(n_draws, "n_draws")
+        complete = np.tile(rows.dense().astype(float_type(rows)), (copies, 1))
+        targets = (rows.incomplete() + len(rows) * np.arange(copies)[:, None]).ravel()
+        effort = COMPLETION | {"restarts": completion_restarts(model)}
+        if n_draws is not None:
+            effort = _DRAWN_COMPLETION | {"seed": self._fresh_seed(random_state)}
+        if len(targets):
+            wanted = rows.subset(targets % len(rows))
+            for block, values in conditional_blocks(model, wanted, **effort):
+                given, filled = complete[targets[block]], rows.scaling.to_user(values)
+                complete[targets[block]] = np.where(np.isnan(given), filled, given)
+        return complete.reshape(shape if n_draws is None else (copies, *shape))
+
+    def denoise(self, X: Any, noise: float | str = "auto") -> np.ndarray:
+        """Compute each pixel's mean, given a noisy mask or a segmenter's probability map.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, height, width) or (n_samples, n_pixels)
+            The evidence. A value between off and on is the probability of on, and NaN is no
+            evidence. A map within [0, 1] is read as probabilities even if on is 255.
+        noise : float in [0, 0.5] or "auto", default="auto"
+            The probability that a pixel's evidence is flipped: 0.1 if coin flips replaced 20% of
+            the pixels, 0 to trust a probability map. "auto" estimates it for each mask.
+
+        Returns
+        -------
+        X_clean : ndarray of the shape of X
+            Means in the units of the training data, the same at every call. Threshold them half
+            way for a mask.
+        """
+        estimate = isinstance(noise, str) and noise == "auto"
+        if not estimate and not (isinstance(noise, Real) and 0 <= float(noise) <= 0.5):
+            raise ValueError(f'noise must be "auto" or a number from 0 to 0.5, not {noise!r}.')
+        (rows, shape), model = self._rows(X), self._model()
+        clean: np.ndarray = np.empty((len(rows), rows.width), float_type(rows))
+        restarts = max(8, default_restarts(model))
+        for block in rows.blocks(rows.dense_block_rows):
+            seen, raw = rows.values(block), rows.dense(block)
+            if self.value_range_[0] == 0 and self.value_range_[1] >= 2:
+                is_map = ~(raw > 1).any(axis=1)
+                seen[is_map] = raw[is_map].clip(0, 1)
+            means = denoised(model, seen, None if estimate else float(noise), restarts)
+            clean[block] = rows.scaling.to_user(means.clip(0, 1))
+        return clean.reshape(shape)
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Compute a variational lower bound on each mask's log-likelihood.
+
+        log Z comes from annealed importance sampling, once for each fitted model. That tends to
+        flatter it: see :func:`skdeep.log_partition`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, height, width) or (n_samples, n_pixels)
+            The masks. One with NaN gets the bound for its known pixels.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+            In nats; higher is more normal. The same at every call.
+        """
+        rows, _ = self._rows(X)
+        return self._log_likelihood_bounds(self._model(), rows)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Compute the mean of `score_samples`, which compares across sizes and settings.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, height, width) or (n_samples, n_pixels)
+            Held-out masks. NaN is unknown.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        score : float
+            Higher is better.
+        """
+        return float(self.score_samples(X).mean())

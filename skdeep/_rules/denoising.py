@@ -1,0 +1,45 @@
+"""Posterior means given noisy evidence on binary pixels, and the noise level by EM."""
+
+import numpy as np
+
+from .._engine.rows import Rows
+from .chains import conditional_blocks
+from .stack import Model
+
+T = {}
+_FIRST_GUESS = 0.15
+_EM_ROUNDS = 3
+# An estimate never makes the evidence certain, nor reverses it.
+_ESTIMATE_RANGE = (0.002, 0.45)
+
+
+def _likelihood_of_on(seen: np.ndarray, noise: np.ndarray | float) -> np.ndarray:
+    """p(seen | pixel is on), as a share of that plus p(seen | pixel is off)."""
+    return np.where(np.isnan(seen), 0.5, noise + (1 - 2 * noise) * seen).clip(1e-9, 1 - 1e-9)
+
+
+def _posterior(
+    model: Model, seen: np.ndarray, noise: np.ndarray | float, **effort: int
+) -> np.ndarray:
+    on, unknown = _likelihood_of_on(seen, noise), Rows(np.full(seen.shape, np.nan, np.float32))
+    blocks = conditional_blocks(model, unknown, evidence=Rows(np.log(on / (1 - on))), **effort)
+    return np.concatenate([mean for _, mean in blocks])
+
+
+def estimated_noise(model: Model, seen: np.ndarray) -> np.ndarray:
+    """For each row by itself, as a column: the probability that a pixel was flipped."""
+    noise = np.full((len(seen), 1), _FIRST_GUESS)
+    n_known = np.maximum(np.isfinite(seen).sum(axis=1, keepdims=True), 1)
+    for _ in range(_EM_ROUNDS):
+        mean = _posterior(model, seen, noise, restarts=1, warming=8, sweeps=12)
+        on = _likelihood_of_on(seen, noise)
+        flipped = noise * (mean * (1 - seen) / on + (1 - mean) * seen / (1 - on))
+        # Rounded, since the next round's draws are keyed by a hash of the evidence.
+        noise = (np.nansum(flipped, axis=1, keepdims=True) / n_known).clip(*_ESTIMATE_RANGE).round(3)
+    return noise
+
+
+def denoised(model: Model, seen: np.ndarray, noise: float | None, restarts: int) -> np.ndarray:
+    """Each pixel's probability of being on. `seen` is within [0, 1], or NaN for no evidence."""
+    level = estimated_noise(model, seen) if noise is None else noise
+    return _posterior(model, seen, level, restarts=restarts, warming=10, sweeps=40)
