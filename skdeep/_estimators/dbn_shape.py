@@ -9,19 +9,110 @@ import numpy as np
 from .._engine.executor import State
 from .._engine.rows import Rows
 from .._rules import belief
-from .._rules.annealing import annealed_states
-from .._rules.chains import conditional_blocks, run_chains
+from .._rules.chains import run_chains
+from .._rules.completion import Effort
 from .._rules.forward import Dense, propagate
 from .._rules.inference import default_log_partition
 from .._rules.stack import Model
 from .._rules.wake_sleep import learning_names, renamed, wake_sleep
 from .shape_model import ShapeModel
-from .shape_training import T, Stage
+from .shape_training import Stage
 from .validation import fitted_array
 
 
 class DBNShapeModel(ShapeModel):
-    """DOC"""
+    """Deep belief network that generates, completes and denoises binary masks.
+
+    The top two layers are an RBM, and those below are directed. They are pre-trained as RBMs, and
+    then by contrastive wake-sleep, with separate recognition and generative weights. `impute` and
+    `denoise` are approximate, since the recognition weights stand in for the true posterior.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : sequence of int or "auto", default="auto"
+        Two or more layers. "auto" is (500, 500), or less for under 250 pixels.
+    image_shape : (int, int), default=None
+        The height and width of masks given as flat rows. Flat rows without it are not images:
+        they are never warped, and no unit is local.
+    warp : float or "auto", default="auto"
+        Training sees each mask under a new smooth warp each time, which moves a pixel by about
+        this share of a side. "auto" is 0.025, and less beyond 200 masks. 0 gives the plain, fully
+        connected model.
+    local_fraction : float or "auto", default="auto"
+        The share of first-layer units that see only a window, a quarter of each side. More of
+        them denoise better and complete worse. "auto" is 0.5, or 0 if `warp` is 0.
+    pretrain_iter : int or "auto", default="auto"
+        Epochs for each layer's RBM. "auto" is about 2,500 steps, or fewer for few pixels.
+    max_iter : int or "auto", default="auto"
+        Epochs of wake-sleep. "auto" is about 4,000 steps, or fewer for few pixels.
+    learning_rate : float or "auto", default="auto"
+        Adam's step size: pre-training starts at three times it, and wake-sleep at half. "auto"
+        chooses it from the sizes of the first two layers.
+    batch_size : int or "auto", default="auto"
+        Masks, and chains, in a step. "auto" is 50.
+    algorithm : {"pcd", "cd"}, default="pcd"
+        Whether the RBMs, and the top one in wake-sleep, use persistent chains or chains started
+        at the data.
+    n_gibbs_steps : int, default=5
+        Gibbs steps of the chains for each update in wake-sleep.
+    weight_decay : float or "auto", default="auto"
+        The L2 penalty on the weights; local units get far less. "auto" falls as the number of
+        masks grows.
+    value_range : (float, float), default=None
+        The values that mean off and on. By default, the smallest range that holds both [0, 1]
+        and the training data. Values outside it are clipped.
+    warm_start : bool, default=False
+        Whether `fit` goes on with wake-sleep from the last fit.
+    device : {"cpu", "cuda", "torch-cpu"}, default="cpu"
+        Where `fit` and `sample` run. "torch-cpu" runs the GPU's code on the CPU, for testing.
+    verbose : int, default=0
+        Whether to show progress bars.
+    random_state : int, RandomState or None, default=None
+        Fixes the fit, whatever the number of threads.
+
+    Attributes
+    ----------
+    coefs_ : list of ndarray
+        Entry i joins layer i (rows) to layer i + 1. Layer 0 is the pixels. All but the last
+        are generative weights.
+    intercepts_ : list of ndarray
+        The biases of each layer, the pixels first.
+    recognition_coefs_ : list of ndarray
+        The upward weights of the directed layers, in the shapes of `coefs_`.
+    recognition_intercepts_ : list of ndarray
+        The upward biases, the first hidden layer's first.
+    activities_ : list of ndarray
+        The mean state of each layer on the training data.
+    image_shape_ : (int, int) or None
+        The masks' height and width, if they are images.
+    value_range_ : (float, float)
+        The range that is mapped onto [0, 1].
+    loss_curve_ : list of float
+        For each epoch of wake-sleep, the mean squared error of training pixels, on [0, 1],
+        after a pass up one layer and back.
+    n_iter_ : int
+        The epochs of wake-sleep run so far.
+    n_features_in_ : int
+        The number of pixels.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if the data had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_digits
+    >>> from skdeep import DBNShapeModel
+    >>> masks = load_digits().images[:200] > 7
+    >>> model = DBNShapeModel(random_state=0).fit(masks)
+    >>> occluded = masks[:5].astype(float)
+    >>> occluded[:, 4:] = np.nan
+    >>> model.impute(occluded).shape, model.impute(occluded, n_draws=3).shape
+    ((5, 8, 8), (3, 5, 8, 8))
+    """
+
+    _completing_sampler = belief.UpDownSampler
+    _denoising_sampler = belief.FirstLayerSampler
+    _completing_effort = Effort(n_chains=24, burn_in=2, sweeps=12)
 
     recognition_coefs_: list[np.ndarray]
     recognition_intercepts_: list[np.ndarray]
@@ -35,8 +126,9 @@ class DBNShapeModel(ShapeModel):
     def _train_jointly(self, stage: Stage, state: State, train: Callable[..., State]) -> State:
         names = learning_names(stage.stack)
         back = {learning: name for name, learning in names.items()}
-        plan = replace(stage.plan, algorithm=T.get("alg", "cd"), n_chains=stage.plan.batch)
-        stage = replace(stage, name="wake-sleep", rule=wake_sleep, plan=plan, rate=stage.rate * T.get("wr", 0.3))
+        # A dream for each row of the batch.
+        plan = replace(stage.plan, n_chains=stage.plan.batch)
+        stage = replace(stage, name="wake-sleep", rule=wake_sleep, plan=plan, rate=stage.rate / 2)
         learnt = train(stage, renamed(state, names), lambda s: self._attributes(renamed(s, back)))
         return renamed(learnt, back)
 
@@ -62,10 +154,11 @@ class DBNShapeModel(ShapeModel):
     def _encode(self, model: Model, rows: Rows) -> np.ndarray:
         i, (below, top) = len(model.stack) - 2, model.stack[-2:]
         last = Dense(top.unit, below.size, top.size, f"weights{i}", f"bias{i + 1}")
-        means, incomplete = propagate((*belief.up_layers(model.stack), last), model.state, rows)
+        layers = (*belief.up_layers(model.stack), last)
+        means, incomplete = propagate(layers, model.state, rows)
         if len(incomplete):
-            for block, mean in conditional_blocks(model, rows.subset(incomplete), i + 1):
-                means[incomplete[block]] = mean
+            complete = Rows(self._completed(rows.subset(incomplete)), scaling=rows.scaling)
+            means[incomplete] = propagate(layers, model.state, complete)[0]
         return means
 
     def _decode(self, model: Model, top: Rows) -> np.ndarray:
@@ -73,22 +166,15 @@ class DBNShapeModel(ShapeModel):
         first = Dense(below.unit, top.width, below.size, f"weights{i}", f"bias{i}", transposed=True)
         return propagate((first, *belief.down_layers(model.stack)[::-1]), model.state, top)[0]
 
-    def _draw(self, model: Model, n_samples: int, seed: int) -> np.ndarray:
-        states = annealed_states(belief.top_rbm(model), n_samples, seed)["chain0"]
-        return _generated(model, states, np.random.default_rng([seed, 1]))
-
     def _run_chains(self, model: Model, starts: Rows, n_steps: int, seed: int) -> np.ndarray:
         rng = np.random.default_rng(seed)
         states = belief.drawn_pass(belief.up_layers(model.stack), model.state, starts, rng)
         ends = np.empty(states.shape, np.float32)
         run_chains(belief.top_rbm(model), Rows(states), n_steps, seed, ends, self.device)
-        return _generated(model, ends, rng)
+        return belief.drawn_pass(
+            belief.down_layers(model.stack)[::-1], model.state, Rows(ends), rng
+        )
 
     def _log_likelihood_bounds(self, model: Model, rows: Rows) -> np.ndarray:
         log_z = default_log_partition(belief.top_rbm(model)).log_z
         return belief.log_marginal_bounds(model, rows) - log_z
-
-
-def _generated(model: Model, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Masks drawn downward from states of the top RBM's lower layer."""
-    return belief.drawn_pass(belief.down_layers(model.stack)[::-1], model.state, Rows(states), rng)

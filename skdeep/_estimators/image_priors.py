@@ -5,23 +5,24 @@ import numpy as np
 from .._engine.executor import State
 from .._engine.rows import ComputedRows, Rows
 
-T = {}
 ImageShape = tuple[int, int]
 _WAVES = 4
 # A local unit's window, as a share of each side.
-_WINDOW = 0.22
+_WINDOW = 0.25
 # The pool of warps holds at most this many pixels.
 _POOL_PIXELS = 2**22
 
 
-def random_warps(shape: ImageShape, strength: float, count: int, rng: np.random.Generator) -> np.ndarray:
+def random_warps(
+    shape: ImageShape, strength: float, count: int, rng: np.random.Generator
+) -> np.ndarray:
     """For each of `count` smooth warps, the flat position that each pixel is taken from.
 
     Along each axis, the displacement is a sum of waves that vanish at that axis's ends, so an
     object that was cropped to its box still fills it. Its root mean square is `strength` sides.
     """
-    waves = np.arange(T.get("waves", _WAVES))
-    amplitude = ((waves[:, None] + 1) ** 2 + waves**2) ** -T.get("fall", 0.75)
+    waves = np.arange(_WAVES)
+    amplitude = ((waves[:, None] + 1) ** 2 + waves**2) ** -0.75
     amplitude *= strength / np.sqrt((amplitude**2 * np.where(waves, 1 / 4, 1 / 2)).sum())
     sources = []
     for side, other in (shape, shape[::-1]):
@@ -53,7 +54,7 @@ def receptive_fields(shape: ImageShape, n_units: int, fraction: float, decay: fl
     places = (0.5 + np.arange(n_units) * np.array([[0.7548776662], [0.5698402910]])) % 1
     inside = []
     for side, place in zip(shape, places, strict=True):
-        width = min(side, max(3, round(T.get("rf", _WINDOW) * side)))
+        width = min(side, max(3, round(_WINDOW * side)))
         first = np.floor(place * side - width / 2 + 0.5).clip(0, side - width)
         pixel = np.arange(side)[:, None]
         inside.append((first <= pixel) & (pixel < first + width))
@@ -61,6 +62,6 @@ def receptive_fields(shape: ImageShape, n_units: int, fraction: float, decay: fl
     # A unit with few weights can move faster, and can hardly learn a shape by heart.
     share = float(windows[:, 0].mean())
     return {
-        "reach": np.where(is_local, windows * max(1, T.get("lf", 0.4) / share), 1).astype(np.float32),
+        "reach": np.where(is_local, windows * max(1, 0.5 / share), 1).astype(np.float32),
         "decay": np.where(is_local, decay * share**2, decay),
     }

@@ -1,12 +1,13 @@
 """What every fitted shape model can do."""
 
+from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .._engine.rows import Rows
-from .._rules.chains import conditional_blocks, default_restarts
+from .._rules.completion import Effort, completed
 from .._rules.denoising import denoised
 from .._rules.stack import Model
 from .base import check_count
@@ -14,29 +15,22 @@ from .shape_input import flattened
 from .shape_training import ShapeTraining
 from .validation import check_fitted, check_matrix, check_rows, float_type
 
-# Far from the known pixels an outline drifts slowly, so chains are long, and there are many.
-COMPLETION = {"warming": 15, "sweeps": 65}
-_LEAST_RESTARTS = 24
-_DRAWN_COMPLETION = {"restarts": 1, "warming": 100, "sweeps": 100}
-
-
-def completion_restarts(model: Model) -> int:
-    return max(_LEAST_RESTARTS, default_restarts(model))
+# Chains run on this many masks at a time.
+_BLOCK_ROWS = 256
 
 
 class ShapeModel(ShapeTraining):
-    """A subclass gives the passes, the draws and the bound, all in the model's units."""
+    """A subclass gives the passes and the bound, all in the model's units."""
+
+    # The samplers of chains that fill large holes, and of chains with evidence on every pixel.
+    _completing_sampler: ClassVar[type]
+    _denoising_sampler: ClassVar[type]
+    _completing_effort: ClassVar[Effort]
 
     def _encode(self, model: Model, rows: Rows) -> np.ndarray:
         raise NotImplementedError
 
     def _decode(self, model: Model, top: Rows) -> np.ndarray:
-        raise NotImplementedError
-
-    def _draw(self, model: Model, n_samples: int, seed: int) -> np.ndarray:
-        raise NotImplementedError
-
-    def _run_chains(self, model: Model, starts: Rows, n_steps: int, seed: int) -> np.ndarray:
         raise NotImplementedError
 
     def _log_likelihood_bounds(self, model: Model, rows: Rows) -> np.ndarray:
@@ -52,8 +46,8 @@ class ShapeModel(ShapeTraining):
     def _as_fitted(self, values: np.ndarray) -> np.ndarray:
         """Rows in the model's units, in the units and the form of the training data."""
         masks = self._scaling().to_user(values)
-        stacked = self.image_shape_ and self._training["stacked"]
-        return masks.reshape(-1, *self.image_shape_) if stacked and self.image_shape_ else masks
+        shape = self.image_shape_
+        return masks.reshape(-1, *shape) if shape and self._training["stacked"] else masks
 
     def transform(self, X: Any) -> np.ndarray:
         """Compute the top layer's means.
@@ -72,12 +66,12 @@ class ShapeModel(ShapeTraining):
         return self._encode(self._model(), rows).astype(float_type(rows), copy=False)
 
     def inverse_transform(self, H: Any) -> np.ndarray:
-        """Compute the pixels' means given the top layer.
+        """Compute the pixels' means that go with the top layer's.
 
         Parameters
         ----------
         H : array-like of shape (n_samples, hidden_layer_sizes[-1])
-            States or means of the top layer.
+            Means of the top layer, as `transform` gives them.
 
         Returns
         -------
@@ -91,7 +85,7 @@ class ShapeModel(ShapeTraining):
         return self._as_fitted(self._decode(model, top)).astype(float_type(top), copy=False)
 
     def sample(
-        self, n_samples: int = 1, *, start: Any = None, n_steps: int = 100, random_state: Any = None
+        self, n_samples: int = 1, *, start: Any = None, n_steps: int = 500, random_state: Any = None
     ) -> np.ndarray:
         """Draw masks from the model, or run chains from given masks.
 
@@ -100,10 +94,10 @@ class ShapeModel(ShapeTraining):
         n_samples : int, default=1
             The number of masks or, with `start`, of chains from each mask.
         start : array-like of shape (n, height, width) or (n, n_pixels), default=None
-            Where the chains start. By default, a population of chains is annealed and resampled,
-            so that each kind of shape gets its share.
-        n_steps : int, default=100
-            The Gibbs steps of a chain from `start`.
+            Where the chains start. By default, at draws that `fit` kept from around the training
+            masks, so each kind of shape has its share even where no chain can change its kind.
+        n_steps : int, default=500
+            The Gibbs steps of each chain.
         random_state : int, RandomState or None, default=None
             Fixes this call's draws. With None, every call draws afresh.
 
@@ -116,7 +110,10 @@ class ShapeModel(ShapeTraining):
         n_samples, n_steps = check_count(n_samples, "n_samples"), check_count(n_steps, "n_steps")
         model, seed = self._model(), self._fresh_seed(random_state)
         if start is None:
-            return self._as_fitted(self._draw(model, n_samples, seed).astype(np.float64))
+            pool = self._training["pool"]
+            chosen = np.resize(np.random.default_rng([seed, 1]).permutation(len(pool)), n_samples)
+            draws = self._run_chains(model, Rows(pool, chosen), n_steps, seed)
+            return self._as_fitted(draws.astype(np.float64))
         rows, shape = self._rows(start)
         if len(rows.incomplete()):
             raise ValueError("A chain cannot start at a mask with NaN. Call impute first.")
@@ -142,19 +139,27 @@ class ShapeModel(ShapeTraining):
         X_complete : ndarray of the shape of X, or (n_draws, *X.shape)
             The known pixels are untouched.
         """
-        (rows, shape), model = self._rows(X), self._model()
-        copies = 1 if n_draws is None else check_count(n_draws, "n_draws")
+        rows, shape = self._rows(X)
+        if n_draws is None:
+            return self._completed(rows).reshape(shape)
+        n_draws = check_count(n_draws, "n_draws")
+        return self._completed(rows, n_draws, self._fresh_seed(random_state)).reshape(-1, *shape)
+
+    def _completed(self, rows: Rows, copies: int = 1, seed: int | None = None) -> np.ndarray:
+        """Copies of the rows in the user's units, filled with means or, with a `seed`, draws."""
+        model = replace(self._model(), sampler=self._completing_sampler)
+        pool, effort = self._training["pool"], self._completing_effort
         complete = np.tile(rows.dense().astype(float_type(rows)), (copies, 1))
         targets = (rows.incomplete() + len(rows) * np.arange(copies)[:, None]).ravel()
-        effort = COMPLETION | {"restarts": completion_restarts(model)}
-        if n_draws is not None:
-            effort = _DRAWN_COMPLETION | {"seed": self._fresh_seed(random_state)}
-        if len(targets):
-            wanted = rows.subset(targets % len(rows))
-            for block, values in conditional_blocks(model, wanted, **effort):
-                given, filled = complete[targets[block]], rows.scaling.to_user(values)
-                complete[targets[block]] = np.where(np.isnan(given), filled, given)
-        return complete.reshape(shape if n_draws is None else (copies, *shape))
+        for block in _blocks(len(targets)):
+            known, given = rows.values(targets[block] % len(rows)), complete[targets[block]]
+            values = completed(
+                model, known, pool, effort, None if seed is None else seed ^ block.start
+            )
+            complete[targets[block]] = np.where(
+                np.isnan(given), rows.scaling.to_user(values), given
+            )
+        return complete
 
     def denoise(self, X: Any, noise: float | str = "auto") -> np.ndarray:
         """Compute each pixel's mean, given a noisy mask or a segmenter's probability map.
@@ -177,16 +182,16 @@ class ShapeModel(ShapeTraining):
         estimate = isinstance(noise, str) and noise == "auto"
         if not estimate and not (isinstance(noise, Real) and 0 <= float(noise) <= 0.5):
             raise ValueError(f'noise must be "auto" or a number from 0 to 0.5, not {noise!r}.')
-        (rows, shape), model = self._rows(X), self._model()
+        rows, shape = self._rows(X)
+        model = replace(self._model(), sampler=self._denoising_sampler)
         clean: np.ndarray = np.empty((len(rows), rows.width), float_type(rows))
-        restarts = max(8, default_restarts(model))
-        for block in rows.blocks(rows.dense_block_rows):
+        for block in _blocks(len(rows)):
             seen, raw = rows.values(block), rows.dense(block)
             if self.value_range_[0] == 0 and self.value_range_[1] >= 2:
                 is_map = ~(raw > 1).any(axis=1)
                 seen[is_map] = raw[is_map].clip(0, 1)
-            means = denoised(model, seen, None if estimate else float(noise), restarts)
-            clean[block] = rows.scaling.to_user(means.clip(0, 1))
+            means = denoised(model, seen, None if estimate else float(noise))
+            clean[block] = rows.scaling.to_user(means)
         return clean.reshape(shape)
 
     def score_samples(self, X: Any) -> np.ndarray:
@@ -224,3 +229,7 @@ class ShapeModel(ShapeTraining):
             Higher is better.
         """
         return float(self.score_samples(X).mean())
+
+
+def _blocks(n_rows: int) -> list[slice]:
+    return [slice(start, start + _BLOCK_ROWS) for start in range(0, n_rows, _BLOCK_ROWS)]

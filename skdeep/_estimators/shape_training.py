@@ -26,7 +26,7 @@ from .._rules.epochs import (
 from .._rules.forward import Dense
 from .._rules.local_fields import layer_training
 from .._rules.stack import Layer, Model, Stack
-from .._sklearn import Interval
+from .._sklearn import Interval, StrOptions
 from .._units import Bernoulli, Unit
 from .base import (
     AUTO,
@@ -44,8 +44,12 @@ from .shape_input import check_image_shape, flattened
 from .validation import check_fitted, check_rows, draw_seed, fitted_array
 from .value_range import covering_range, given_range
 
-T = {}
-_ADAM = Optimiser(0.8, 0.99)
+_PRETRAINING_STEPS = 2500
+_JOINT_STEPS = 4000
+# Momentum makes persistent chains swing between modes, which ruins a model of several kinds.
+_ADAM = Optimiser(0.0, 0.99)
+_POOL_ROWS = 2048
+_POOL_STEPS = 5
 # Hidden units start mostly off, so products skip the zeros.
 _STARTING_ACTIVITY = 0.1
 
@@ -70,12 +74,13 @@ class ShapeTraining(TrainedEstimator):
 
     hidden_layer_sizes: Any
     image_shape: Any
-    warp: float
+    warp: Any
     local_fraction: Any
     pretrain_iter: Any
     max_iter: Any
     learning_rate: Any
     batch_size: Any
+    algorithm: str
     n_gibbs_steps: int
     weight_decay: Any
     value_range: Any
@@ -84,17 +89,21 @@ class ShapeTraining(TrainedEstimator):
     intercepts_: list[np.ndarray]
     activities_: list[np.ndarray]
     image_shape_: ImageShape | None
-    # The optimiser's and the chains' arrays, the seed and step count, and the form of the data.
+    # The optimiser's and the chains' arrays, the seed and step count, the data's form, the pool.
     _training: dict[str, Any]
+
+    # The least weight decay above a first layer with local units.
+    _least_upper_decay: ClassVar[float] = 0.0
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **TrainedEstimator._parameter_constraints,
         "hidden_layer_sizes": [AUTO, "array-like", Integral],
         "image_shape": [None, "array-like"],
-        "warp": [Interval(Real, 0, 0.25, closed="both")],
+        "warp": [AUTO, Interval(Real, 0, 0.25, closed="both")],
         "local_fraction": [AUTO, Interval(Real, 0, 1, closed="both")],
         "pretrain_iter": [AUTO, EPOCHS],
         "max_iter": [AUTO, EPOCHS],
+        "algorithm": [StrOptions({"pcd", "cd"})],
         "n_gibbs_steps": [COUNT],
         "value_range": [None, "array-like"],
     }
@@ -104,12 +113,13 @@ class ShapeTraining(TrainedEstimator):
         hidden_layer_sizes: Any = "auto",
         *,
         image_shape: tuple[int, int] | None = None,
-        warp: float = 0.025,
+        warp: float | str = "auto",
         local_fraction: float | str = "auto",
         pretrain_iter: int | str = "auto",
         max_iter: int | str = "auto",
         learning_rate: float | str = "auto",
         batch_size: int | str = "auto",
+        algorithm: str = "pcd",
         n_gibbs_steps: int = 5,
         weight_decay: float | str = "auto",
         value_range: tuple[float, float] | None = None,
@@ -129,6 +139,9 @@ class ShapeTraining(TrainedEstimator):
         raise NotImplementedError
 
     def _train_jointly(self, stage: Stage, state: State, train: Callable[..., State]) -> State:
+        raise NotImplementedError
+
+    def _run_chains(self, model: Model, starts: Rows, n_steps: int, seed: int) -> np.ndarray:
         raise NotImplementedError
 
     def __sklearn_tags__(self) -> Any:
@@ -185,8 +198,24 @@ class ShapeTraining(TrainedEstimator):
         vars(self).update(self._attributes(state))
         self.loss_curve_, self.n_iter_ = losses, len(losses)
         kept = {k: v for k, v in state.items() if k.startswith("chain") or "." in k}
-        self._training = self._training | {"progress": asdict(progress), "state": kept}
+        pool = self._pool(rows.scaled(self._scaling()), rng)
+        self._training = self._training | {
+            "progress": asdict(progress),
+            "state": kept,
+            "pool": pool,
+        }
         return self
+
+    def _pool(self, rows: Rows, rng: np.random.Generator) -> np.ndarray:
+        """Draws from around the training masks, in a random order. Later chains start at these."""
+        model, chosen = self._model(), rows.subset(rng.permutation(len(rows))[:_POOL_ROWS])
+
+        def filled(index: np.ndarray) -> np.ndarray:
+            values = chosen.values(index)
+            return np.where(np.isnan(values), model.state["centre0"], values)
+
+        starts = ComputedRows(filled, len(chosen), rows.width)
+        return self._run_chains(model, starts, _POOL_STEPS, int(rng.integers(2**62))).astype(bool)
 
     def _stack(self, n_pixels: int) -> Stack:
         sizes = auto(self.hidden_layer_sizes, (int(np.clip(2 * n_pixels, 16, 500)),) * 2)
@@ -200,21 +229,26 @@ class ShapeTraining(TrainedEstimator):
     ) -> Stage:
         """The last stage, with each "auto" resolved. A subclass names it and gives its rule."""
         n_rows, shape = len(rows), self.image_shape_
-        size = auto(self.batch_size, T.get("b", 50))
+        size = auto(self.batch_size, 50)
         batch = even_batch(n_rows, size)
         # A normal prior on the weights, which counts for less as the rows grow in number.
-        decay = auto(self.weight_decay, T.get("wd", 4.0) * min(1, rows.width / 1000) / n_rows)
+        decay = auto(self.weight_decay, 4 * min(1, rows.width / 1000) / n_rows)
         missing = bool(moments.known.min() < n_rows)
-        plan = Contrast(batch, size, _ADAM, "pcd", self.n_gibbs_steps, True, decay, None, missing)
-        local_fraction = auto(self.local_fraction, T.get("local", 0.5) if self.warp else 0)
+        plan = Contrast(batch, size, _ADAM, self.algorithm, self.n_gibbs_steps, True, decay)
+        plan = replace(plan, missing=missing, n_chains=batch if self.algorithm == "cd" else size)
+        local_fraction = auto(self.local_fraction, 0.5 if self.warp else 0)
         locality = {}
         if shape and local_fraction:
             locality = receptive_fields(shape, stack[1].size, local_fraction, decay)
+            plan = replace(
+                plan, weight_decay=auto(self.weight_decay, max(decay, self._least_upper_decay))
+            )
         if shape and self.warp:
-            rows = warped(rows, shape, self.warp, rng)
-        n_epochs = auto(self.max_iter, _epochs_for(T.get("jt", 4000), rows, batch))
+            # Warps blur the masks' alignment, which many masks no longer need to pay for.
+            rows = warped(rows, shape, auto(self.warp, 0.025 * min(1, 200 / n_rows) ** 0.5), rng)
+        n_epochs = auto(self.max_iter, _epochs_for(_JOINT_STEPS, rows, batch))
         # Every weight moves by about the rate, so a field moves more in a wider layer.
-        rate = auto(self.learning_rate, min(0.02, T.get("jr", 0.7) / (stack[0].size * stack[1].size) ** 0.5))
+        rate = auto(self.learning_rate, min(0.02, 1 / (stack[0].size * stack[1].size) ** 0.5))
         return Stage("", layer_training, stack, rows, plan, n_epochs, rate, locality)
 
     def _pretrain(
@@ -222,7 +256,7 @@ class ShapeTraining(TrainedEstimator):
     ) -> State:
         """Train an RBM for each layer, on states drawn from those below, and join them."""
         n_rbms, rows = len(joint.stack) - 1, joint.rows
-        n_epochs = auto(self.pretrain_iter, _epochs_for(T.get("pre", 3000), rows, joint.plan.batch))
+        n_epochs = auto(self.pretrain_iter, _epochs_for(_PRETRAINING_STEPS, rows, joint.plan.batch))
         # One pseudo-count keeps a constant or wholly unknown pixel's bias finite.
         mean = (rows.scaling.to_model(moments.mean) * moments.known + 0.5) / (moments.known + 1)
         state: State = {"fill": mean}
@@ -235,9 +269,9 @@ class ShapeTraining(TrainedEstimator):
                 name=f"pre-training layer {i + 1}",
                 stack=stack,
                 rows=rows,
-                plan=replace(joint.plan, n_gibbs_steps=T.get("pk", 1), missing=joint.plan.missing and i == 0),
+                plan=replace(joint.plan, n_gibbs_steps=1, missing=joint.plan.missing and i == 0),
                 n_epochs=n_epochs,
-                rate=joint.rate * T.get("pr", 3),
+                rate=joint.rate * 3,
                 locality={} if i else joint.locality,
             )
             seed = int(rng.integers(2**62))
@@ -258,7 +292,7 @@ class ShapeTraining(TrainedEstimator):
         attributes: Attributes | None = None,
     ) -> State:
         """Run a stage, and add each epoch's reconstruction error to `losses`."""
-        schedule, batch = Schedule(stage.rate, stage.plan.optimiser), stage.plan.batch
+        schedule, batch = Schedule(stage.rate, stage.plan.optimiser, "quadratic"), stage.plan.batch
         chains = {
             name: np.resize(values, (stage.plan.n_chains, values.shape[1]))
             for name, values in state.items()
@@ -336,7 +370,7 @@ def _random_rbm(stack: Stack, mean: np.ndarray, seed: int, locality: State) -> S
     weights = random_weights(seed, visible.size, hidden.size, 0.01)
     if locality:
         weights *= locality["reach"] > 0
-    activity = np.full(hidden.size, T.get("level", _STARTING_ACTIVITY))
+    activity = np.full(hidden.size, _STARTING_ACTIVITY)
     return {
         "weights0": weights,
         "bias0": visible.unit.field_for(mean) - np.einsum("ij,j", weights, activity),

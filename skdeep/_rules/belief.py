@@ -20,8 +20,8 @@ from .forward import Dense, chunk_rows, filled, propagate
 from .sampler import Sampler
 from .stack import Model, Network, Stack
 
-T = {}
 _FILLING_PASSES = 5
+_DETAIL_PASSES = 2
 _IMPORTANCE_DRAWS = 64
 
 
@@ -76,7 +76,9 @@ def guessed(
     guess = r.let(filled(r, x))
     for _ in range(_FILLING_PASSES):
         hidden = r.let(up.unit.mean(directed_field(r, up, guess, declare)))
-        r.assign(guess, where(isnan(x), down.unit.mean(directed_field(r, down, hidden, declare)), x))
+        r.assign(
+            guess, where(isnan(x), down.unit.mean(directed_field(r, down, hidden, declare)), x)
+        )
     return guess
 
 
@@ -91,25 +93,30 @@ def drawn_pass(
     return states
 
 
-class UpDownSampler(Sampler):
-    """Up through the recognition weights, one step in the top RBM, and down again."""
+class FirstLayerSampler(Sampler):
+    """Up one layer and down again. No detail is lost on the way, but outlines move slowly."""
+
+    def visits(self) -> Iterator[tuple[int, Expression]]:
+        up = up_layers(self.net.stack)[0]
+        yield 1, directed_field(self.r, up, self.states[0], self.r.borrow)
+        yield 0, self.net.field(0, self.states)
+
+
+class UpDownSampler(FirstLayerSampler):
+    """Up through the recognition weights, one step in the top RBM, and down again.
+
+    That moves whole outlines, but loses detail. Passes through the first layer then restore it.
+    """
 
     def visits(self) -> Iterator[tuple[int, Expression]]:
         net, states, top = self.net, self.states, len(self.states) - 1
-        mode = T.get("mode", "A")
-        def down(i): return net.field(i, [None] * (i + 1) + list(states[i + 1 :]))
         for i, layer in enumerate(up_layers(net.stack)):
-            f = directed_field(self.r, layer, states[i], self.r.borrow)
-            if mode == "B":
-                g = T.get("g", 1.0)
-                f = f + (states[i + 2].centred(net.row("centre", i + 2)) @ net.weights[i + 1].T) * g
-            if mode == "D":
-                g = T.get("g", .5)
-                f = f * (1 - g) + down(i + 1) * g
-            yield i + 1, f
+            yield i + 1, directed_field(self.r, layer, states[i], self.r.borrow)
         yield top, net.field(top, states)
-        for i in reversed(range(top if mode == "A" else 1)):
-            yield i, down(i)
+        for i in reversed(range(top)):
+            yield i, net.field(i, [*[None] * (i + 1), *states[i + 1 :]])
+        for _ in range(_DETAIL_PASSES):
+            yield from super().visits()
 
 
 def _importance_draw(r: Recording, rows: int, stack: Stack, missing: bool) -> None:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from .._engine.rows import Rows
-from .chains import conditional_blocks
+from .completion import Effort, run_started_chains
 from .stack import Model
 
-T = {}
 _FIRST_GUESS = 0.15
 _EM_ROUNDS = 3
+_EM_EFFORT = Effort(n_chains=1, burn_in=6, sweeps=14)
+_FINAL_EFFORT = Effort(n_chains=8, burn_in=10, sweeps=50)
 # An estimate never makes the evidence certain, nor reverses it.
 _ESTIMATE_RANGE = (0.002, 0.45)
 
@@ -19,11 +19,11 @@ def _likelihood_of_on(seen: np.ndarray, noise: np.ndarray | float) -> np.ndarray
 
 
 def _posterior(
-    model: Model, seen: np.ndarray, noise: np.ndarray | float, **effort: int
+    model: Model, seen: np.ndarray, noise: np.ndarray | float, effort: Effort
 ) -> np.ndarray:
-    on, unknown = _likelihood_of_on(seen, noise), Rows(np.full(seen.shape, np.nan, np.float32))
-    blocks = conditional_blocks(model, unknown, evidence=Rows(np.log(on / (1 - on))), **effort)
-    return np.concatenate([mean for _, mean in blocks])
+    on, unknown = _likelihood_of_on(seen, noise), np.full(seen.shape, np.nan)
+    starts = [np.where(np.isnan(seen), model.state["centre0"], seen)] * effort.n_chains
+    return run_started_chains(model, unknown, np.log(on / (1 - on)), starts, effort)
 
 
 def estimated_noise(model: Model, seen: np.ndarray) -> np.ndarray:
@@ -31,15 +31,17 @@ def estimated_noise(model: Model, seen: np.ndarray) -> np.ndarray:
     noise = np.full((len(seen), 1), _FIRST_GUESS)
     n_known = np.maximum(np.isfinite(seen).sum(axis=1, keepdims=True), 1)
     for _ in range(_EM_ROUNDS):
-        mean = _posterior(model, seen, noise, restarts=1, warming=8, sweeps=12)
+        mean = _posterior(model, seen, noise, _EM_EFFORT)
         on = _likelihood_of_on(seen, noise)
         flipped = noise * (mean * (1 - seen) / on + (1 - mean) * seen / (1 - on))
         # Rounded, since the next round's draws are keyed by a hash of the evidence.
-        noise = (np.nansum(flipped, axis=1, keepdims=True) / n_known).clip(*_ESTIMATE_RANGE).round(3)
+        noise = (
+            (np.nansum(flipped, axis=1, keepdims=True) / n_known).clip(*_ESTIMATE_RANGE).round(3)
+        )
     return noise
 
 
-def denoised(model: Model, seen: np.ndarray, noise: float | None, restarts: int) -> np.ndarray:
+def denoised(model: Model, seen: np.ndarray, noise: float | None) -> np.ndarray:
     """Each pixel's probability of being on. `seen` is within [0, 1], or NaN for no evidence."""
     level = estimated_noise(model, seen) if noise is None else noise
-    return _posterior(model, seen, level, restarts=restarts, warming=10, sweeps=40)
+    return _posterior(model, seen, level, _FINAL_EFFORT)

@@ -1,6 +1,6 @@
 """Mean field in a deep Boltzmann machine of binary units: inference, its bound, and learning."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,58 +10,53 @@ from .._engine.rows import Rows
 from .contrast import Contrast, reconstruction_probe
 from .forward import map_rows
 from .local_fields import loaded_phases
+from .overrelaxation import OverrelaxedSampler
 from .sampler import Sampler
 from .stack import Model, Network, Stack
 
-T = {}
-_LEARNING_SWEEPS = 3
-INFERENCE_SWEEPS = 25
+LEARNING_SWEEPS = 3
+_INFERENCE_SWEEPS = 25
+# When weights are inverted, directions this much weaker than the strongest are left at their mean.
+_WEAKEST_DIRECTION = 1e-3
 
 
-def settle(
-    net: Network, means: list[Buffer], given: int, n_sweeps: int, missing: bool = False
-) -> dict[int, Buffer]:
-    """Fit the other `means` to the first or the last layer's. Returns the fields of those fitted.
+def settle(net: Network, means: list[Buffer], n_sweeps: int, missing: bool) -> dict[int, Buffer]:
+    """Fit the hidden `means` to the visible ones. Returns the fields of the layers fitted.
 
     Each update maximises the bound over one layer, so the bound never falls. With `missing`, the
     visible layer's NaN entries are fitted too.
     """
-    r, sampler = net.r, Sampler(net, means)
-    free = [i for i in (net.layers if given == 0 else net.layers[::-1]) if i != given]
+    r, sampler, free = net.r, Sampler(net, means), list(net.layers[1:])
     for i in free:
         r.assign(means[i], net.row("centre", i))
-    steady: dict[int, Value] = {}
-    heard: Sequence[Buffer | None] = means
+    heard: list[Buffer | None] = list(means)
+    steady: Value = 0
     if missing:
         sampler.observed = r.let(means[0])
         r.assign(means[0], sampler.clamped(0, net.row("centre", 0)))
         free.append(0)
     else:
-        # The given layer's input to its neighbour is the largest product, and never changes.
-        alone = [mean if i == given else None for i, mean in enumerate(means)]
-        steady[free[0]] = r.let(net.field(free[0], alone) - net.bias[free[0]])
-        heard = [None if i == given else mean for i, mean in enumerate(means)]
+        # The visible layer's input is the largest product, and it never changes.
+        heard[0], steady = None, r.let(net.field(1, means[:1]) - net.bias[1])
     fields = {i: Buffer(*means[i].shape) for i in free}
     for _ in range(n_sweeps):
         for i in free:
-            r.assign(fields[i], net.field(i, heard) + steady.get(i, 0))
+            r.assign(fields[i], net.field(i, heard) + (steady if i == 1 else 0))
             r.assign(means[i], sampler.mean(i, fields[i]))
     return fields
 
 
-def _settled_layer(
-    r: Recording, rows: int, stack: Stack, given: int, n_sweeps: int, missing: bool
-) -> None:
+def _top_layer(r: Recording, rows: int, stack: Stack, n_sweeps: int, missing: bool) -> None:
     means = [Buffer(rows, layer.size) for layer in stack]
-    r.load("X", means[given])
-    settle(Network(r, stack), means, given, n_sweeps, missing)
-    r.store("out", means[-1 if given == 0 else 0])
+    r.load("X", means[0])
+    settle(Network(r, stack), means, n_sweeps, missing)
+    r.store("out", means[-1])
 
 
-def _bound(r: Recording, rows: int, stack: Stack, given: int, n_sweeps: int, missing: bool) -> None:
+def _bound(r: Recording, rows: int, stack: Stack, n_sweeps: int, missing: bool) -> None:
     net, means = Network(r, stack), [Buffer(rows, layer.size) for layer in stack]
-    unknown = r.let(isnan(r.load("X", means[given])))
-    fields = settle(net, means, given, n_sweeps, missing)
+    unknown = r.let(isnan(r.load("X", means[0])))
+    fields = settle(net, means, n_sweeps, missing)
     total: Expression = row_sum(means[0] * net.bias[0])
     for i in net.layers[1:]:
         total += row_sum(means[i] * net.field(i, means[:i]))
@@ -71,13 +66,15 @@ def _bound(r: Recording, rows: int, stack: Stack, given: int, n_sweeps: int, mis
     r.store("out", total)
 
 
-def _map_settled(rule: Callable[..., None], model: Model, rows: Rows, given: int, width: int, n_sweeps: int) -> np.ndarray:
+def _map_settled(
+    rule: Callable[..., None], model: Model, rows: Rows, width: int, n_sweeps: int
+) -> np.ndarray:
     """Apply `rule` to every row, and again in its slower form to the rows with NaN."""
 
     def run(rows: Rows, missing: bool) -> np.ndarray:
         out = np.empty((len(rows), width))
         widest = max(layer.size for layer in model.stack)
-        settings = (model.stack, given, n_sweeps, missing)
+        settings = (model.stack, n_sweeps, missing)
         map_rows(rule, *settings, state=model.state, rows=rows, out=out, widest=widest)
         return out
 
@@ -89,40 +86,47 @@ def _map_settled(rule: Callable[..., None], model: Model, rows: Rows, given: int
 
 def top_means(model: Model, rows: Rows) -> np.ndarray:
     """The last layer's means, given each row's known entries."""
-    return _map_settled(_settled_layer, model, rows, 0, model.stack[-1].size, INFERENCE_SWEEPS)
+    return _map_settled(_top_layer, model, rows, model.stack[-1].size, _INFERENCE_SWEEPS)
 
 
-def visible_means(model: Model, top: Rows) -> np.ndarray:
-    """The first layer's means, given the last layer."""
-    last = len(model.stack) - 1
-    return _map_settled(_settled_layer, model, top, last, model.stack[0].size, INFERENCE_SWEEPS)
-
-
-def log_marginal_bounds(model: Model, rows: Rows, n_sweeps: int = INFERENCE_SWEEPS) -> np.ndarray:
+def log_marginal_bounds(model: Model, rows: Rows, n_sweeps: int = _INFERENCE_SWEEPS) -> np.ndarray:
     """A lower bound on log p*(known entries) of each row: entropy minus mean energy."""
-    return _map_settled(_bound, model, rows, 0, 1, n_sweeps)[:, 0]
+    return _map_settled(_bound, model, rows, 1, n_sweeps)[:, 0]
+
+
+def visible_means(model: Model, top: np.ndarray) -> np.ndarray:
+    """The visible means that go with `top_means`.
+
+    A layer's means fix its field, which is linear in the layer below, so each layer is a least
+    squares solution. Sampling downward would keep far less: one state of the top says little.
+    """
+    last = len(model.stack) - 1
+    means, from_above = top, 0.0
+    for i in range(last - 1, 0, -1):
+        weights, centre = model.parameter(f"weights{i}"), model.parameter(f"centre{i}")
+        field = model.stack[i + 1].unit.field_for(means) - model.parameter(f"bias{i + 1}")
+        left, strengths, right = np.linalg.svd(weights, full_matrices=False)
+        gains = strengths / (strengths**2 + (_WEAKEST_DIRECTION * strengths[0]) ** 2 + 1e-12)
+        shift = ((field - from_above - centre @ weights) @ right.T * gains) @ left.T
+        means, from_above = (centre + shift).clip(0, 1), means @ weights.T
+    field = means @ model.parameter("weights0").T + model.parameter("bias0")
+    return model.stack[0].unit.mean(field)
 
 
 def joint_training(r: Recording, stack: Stack, plan: Contrast, local: bool = False) -> None:
     """One step on all layers: mean field with the data clamped, against persistent chains."""
     phases = loaded_phases(r, stack, plan, local)
     net = phases.net
-    settle(net, phases.data, 0, T.get("mf", _LEARNING_SWEEPS), plan.missing)
-
-    # Only the odd layers persist, since a sweep draws the even ones from them.
-    odd = net.layers[1::2]
-    states = [
-        r.state(f"chain{i}", *state.shape) if i in odd else state
-        for i, state in enumerate(phases.model)
-    ]
-    chains, fields = Sampler(net, states), {}
+    settle(net, phases.data, LEARNING_SWEEPS, plan.missing)
+    chains = OverrelaxedSampler.of_chains(net, plan.n_chains)
     for _ in range(plan.n_gibbs_steps):
         for i in net.layers[::2]:
-            chains.draw(i, net.field(i, states))
+            chains.draw(i, net.field(i, chains.states))
         fields = chains.odd_fields()
-        for i in odd:
-            chains.draw(i, fields[i])
-    for i in odd:
-        r.assign(phases.model[i], net.mean(i, fields[i]))
+        for i, field in fields.items():
+            chains.draw(i, field)
+    for i, state in enumerate(chains.states):
+        # The odd layers count by their means, which are less noisy than their states.
+        r.assign(phases.model[i], net.mean(i, fields[i]) if i in fields else state)
     phases.learn()
     reconstruction_probe(net)
