@@ -9,6 +9,7 @@ from ._estimators.gaussian_rbm import GaussianReLURBM
 from ._estimators.imputer import RBMImputer
 from ._estimators.partition import log_partition
 from ._estimators.zero_shot import ZeroShotClassifier
+from ._persistence import load, save
 
 __version__ = "0.1.0"
 
@@ -22,5 +23,7 @@ __all__ = [
     "GaussianReLURBM",
     "RBMImputer",
     "ZeroShotClassifier",
+    "load",
     "log_partition",
+    "save",
 ]

@@ -15,17 +15,14 @@ from .monitor import Monitor
 from .network import T
 from .rbm import BaseRBM
 from .regressor import NetworkRegressor
-from .stacking import stack_rbms
+from .stacking import FEWEST_ROWS, stack_rbms
 from .supervised import SupervisedNetwork
-
-# With fewer rows, as in a stream's small first chunk, there is nothing to pre-train on.
-_FEWEST_ROWS = 8
 
 
 class _PretrainedByRBMs(SupervisedNetwork):
     def _pretrain(self, rows: Rows, moments: Moments, seed: int, monitor: Monitor) -> State:
         self.rbms_: list[BaseRBM] = []
-        if self.pretrain_iter == 0 or (self.pretrain_iter == "auto" and len(rows) < _FEWEST_ROWS):
+        if self.pretrain_iter == 0 or (self.pretrain_iter == "auto" and len(rows) < FEWEST_ROWS):
             return {}
         layers = self._layers()[:-1]
         self.rbms_ = [self._rbm(i, x.size, len(rows), seed) for i, x in enumerate(layers)]
@@ -94,6 +91,9 @@ class DBNClassifier(_PretrainedByRBMs, NetworkClassifier):
         The epochs without a lower validation loss after which to stop.
     class_weight : dict, "balanced" or None, default=None
         Weights of the classes in the loss.
+    self_training : bool or "auto", default="auto"
+        Whether a fit with `X_unlabeled` ends by learning from its surest guesses on those rows.
+        Turn it off if they hold classes that y lacks. "auto" is True unless `pretrain_iter` is 0.
     warm_start : bool, default=False
         Whether `fit` continues back-propagation from the last fit.
     device : {"cpu", "cuda", "torch-cpu"}, default="cpu"
@@ -150,6 +150,7 @@ class DBNClassifier(_PretrainedByRBMs, NetworkClassifier):
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 20,
         class_weight: Any = None,
+        self_training: bool | str = "auto",
         warm_start: bool = False,
         device: str = "cpu",
         verbose: int = 0,
