@@ -25,7 +25,7 @@ from .._rules.epochs import (
 )
 from .._rules.forward import Dense
 from .._rules.local_fields import layer_training
-from .._rules.stack import Layer, Model, Stack
+from .._rules.stack import Layer, Model, Stack, base_name
 from .._sklearn import Interval, StrOptions
 from .._units import Bernoulli, Unit
 from .base import (
@@ -352,9 +352,10 @@ class ShapeTraining(TrainedEstimator):
         for i, size in enumerate(sizes):
             state[f"bias{i}"] = fitted_array(self, "intercepts_", (size,), self.intercepts_[i])
             state[f"centre{i}"] = fitted_array(self, "activities_", (size,), self.activities_[i])
+            state[base_name(i)] = Bernoulli().field_for(state[f"centre{i}"])
         for i, weights in enumerate(self.coefs_):
             state[f"weights{i}"] = fitted_array(self, "coefs_", (sizes[i], sizes[i + 1]), weights)
-        state |= {"fill": state["centre0"], "base": Bernoulli().field_for(state["centre0"])}
+        state["fill"] = state["centre0"]
         return Model(tuple(Layer(Bernoulli(), size) for size in sizes), state)
 
 

@@ -18,7 +18,7 @@ from .._engine.rows import Rows
 from .chains import row_keys
 from .forward import Dense, chunk_rows, filled, propagate
 from .sampler import Sampler
-from .stack import Model, Network, Stack
+from .stack import Model, Network, Stack, base_name
 
 _FILLING_PASSES = 5
 _DETAIL_PASSES = 2
@@ -54,7 +54,7 @@ def top_rbm(model: Model) -> Model:
         "weights0": state[f"weights{i}"],
         "bias0": state[f"bias{i}"],
         "bias1": state[f"bias{i + 1}"],
-        "base": model.stack[i].unit.field_for(state[f"centre{i}"]),
+        **{base_name(j): state[base_name(i + j)] for j in (0, 1)},
     }
     return Model(model.stack[i:], parameters)
 
