@@ -112,7 +112,7 @@ class DBNShapeModel(ShapeModel):
 
     _completing_sampler = belief.UpDownSampler
     _denoising_sampler = belief.FirstLayerSampler
-    _completing_effort = Effort(n_chains=24, burn_in=2, sweeps=12)
+    _completing_effort = Effort(n_chains=24, burn_in=2, sweeps=16)
 
     recognition_coefs_: list[np.ndarray]
     recognition_intercepts_: list[np.ndarray]

@@ -85,7 +85,7 @@ class ShapeModel(ShapeTraining):
         return self._as_fitted(self._decode(model, top)).astype(float_type(top), copy=False)
 
     def sample(
-        self, n_samples: int = 1, *, start: Any = None, n_steps: int = 500, random_state: Any = None
+        self, n_samples: int = 1, *, start: Any = None, n_steps: int = 200, random_state: Any = None
     ) -> np.ndarray:
         """Draw masks from the model, or run chains from given masks.
 
@@ -96,7 +96,7 @@ class ShapeModel(ShapeTraining):
         start : array-like of shape (n, height, width) or (n, n_pixels), default=None
             Where the chains start. By default, at draws that `fit` kept from around the training
             masks, so each kind of shape has its share even where no chain can change its kind.
-        n_steps : int, default=500
+        n_steps : int, default=200
             The Gibbs steps of each chain.
         random_state : int, RandomState or None, default=None
             Fixes this call's draws. With None, every call draws afresh.

@@ -7,6 +7,7 @@ from .stack import Model
 
 _FIRST_GUESS = 0.15
 _EM_ROUNDS = 3
+_EM_STEPS = 10
 _EM_EFFORT = Effort(n_chains=1, burn_in=6, sweeps=14)
 _FINAL_EFFORT = Effort(n_chains=8, burn_in=10, sweeps=50)
 # An estimate never makes the evidence certain, nor reverses it.
@@ -33,11 +34,14 @@ def estimated_noise(model: Model, seen: np.ndarray) -> np.ndarray:
     for _ in range(_EM_ROUNDS):
         mean = _posterior(model, seen, noise, _EM_EFFORT)
         on = _likelihood_of_on(seen, noise)
-        flipped = noise * (mean * (1 - seen) / on + (1 - mean) * seen / (1 - on))
+        # Without its own evidence, a pixel's mean is a prediction, against which EM needs no chains.
+        prior = (mean * (1 - on) / (mean * (1 - on) + (1 - mean) * on)).clip(1e-6, 1 - 1e-6)
+        agrees = prior * seen + (1 - prior) * (1 - seen)
+        for _ in range(_EM_STEPS):
+            flipped = noise * (1 - agrees) / (noise * (1 - agrees) + (1 - noise) * agrees)
+            noise = (np.nansum(flipped, axis=1, keepdims=True) / n_known).clip(*_ESTIMATE_RANGE)
         # Rounded, since the next round's draws are keyed by a hash of the evidence.
-        noise = (
-            (np.nansum(flipped, axis=1, keepdims=True) / n_known).clip(*_ESTIMATE_RANGE).round(3)
-        )
+        noise = noise.round(3)
     return noise
 
 

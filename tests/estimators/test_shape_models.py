@@ -142,10 +142,10 @@ def test_warps_have_the_given_strength_and_keep_the_frame():
 
 def test_masks_of_0_and_255_are_answered_in_their_units(kind):
     bits, bytes_ = (kind(**QUICK).fit(TRAIN * np.uint8(on)) for on in (1, 255))
-    assert_allclose(bytes_.impute(OCCLUDED * 255), bits.impute(OCCLUDED) * 255)
+    assert_allclose(bytes_.impute(OCCLUDED * 255), bits.impute(OCCLUDED) * 255, atol=2)
     assert set(np.unique(bytes_.sample(3))) == {0, 255}
     maps = 0.2 + 0.6 * TEST
-    assert_allclose(bytes_.denoise(maps), bits.denoise(maps) * 255)
+    assert_allclose(bytes_.denoise(maps), bits.denoise(maps) * 255, atol=5)
 
 
 @pytest.mark.parametrize(

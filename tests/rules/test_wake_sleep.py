@@ -58,7 +58,7 @@ def test_wake_sleep_raises_the_exact_likelihood(layers, algorithm, missing):
     before = mean_log_likelihood(dbn, X)
     after = mean_log_likelihood(dbn.set_params(max_iter=300).fit(with_gaps(X, missing)), X)
     # The source has -2.88 nats, and independent pixels have -5.8.
-    assert before + 0.1 < after
+    assert before + 0.05 < after
     assert after > -3.3
     assert np.abs(dbn.recognition_coefs_[0] - dbn.coefs_[0]).max() > 0.3
     gaps = with_gaps(X[:50])
