@@ -37,7 +37,10 @@ class TorchDBM:
         nearest = (votes @ self.pool.T).topk(self.effort.n_chains, largest=False).indices
         total = torch.zeros_like(known)
         for start in nearest.T:
-            v, top = torch.where(unknown, self.pool[start], known), self.centres[2].expand(len(X), -1)
+            v, top = (
+                torch.where(unknown, self.pool[start], known),
+                self.centres[2].expand(len(X), -1),
+            )
             for _ in range(2):
                 h = self.middle_field(v, top).sigmoid_().bernoulli()
                 top = torch.addmm(c, h, V).sigmoid_().bernoulli()
@@ -64,7 +67,9 @@ class TorchDBM:
             mean, h = field.sigmoid(), overrelaxed(field, h)
         self.chains = v, h, top
 
-        sign = torch.cat([torch.full((len(x), 1), -1 / len(x)), torch.full((len(v), 1), 1 / len(v))])
+        sign = torch.cat(
+            [torch.full((len(x), 1), -1 / len(x)), torch.full((len(v), 1), 1 / len(v))]
+        )
         both = [torch.cat(pair) for pair in zip(data, (v, mean, top), strict=True)]
         for states, centre, bias in zip(both, centres, self.biases, strict=True):
             bias.grad = (sign.T @ states.sub_(centre))[0]

@@ -23,13 +23,17 @@ def report_completion(name, complete, test):
     truth = np.tile(flat(test), (4, 1))[np.isnan(given)]
     means = complete(given)[np.isnan(given)].clip(0.001, 0.999)
     log_loss = -np.log(np.where(truth, means, 1 - means)).mean()
-    print(f"{name}: completion error {np.mean((means > 0.5) != truth):.2%}, log-loss {log_loss:.3f}")
+    print(
+        f"{name}: completion error {np.mean((means > 0.5) != truth):.2%}, log-loss {log_loss:.3f}"
+    )
 
 
 def report_denoising(name, denoise, test):
     rng = np.random.default_rng(0)
     noisy = np.where(rng.random(test.shape) < 0.2, rng.integers(2, size=test.shape), test)
-    print(f"{name}: error after denoising {np.mean((denoise(noisy) > 0.5) != test):.2%}", flush=True)
+    print(
+        f"{name}: error after denoising {np.mean((denoise(noisy) > 0.5) != test):.2%}", flush=True
+    )
 
 
 def report_quality(train, test, args):
@@ -50,6 +54,7 @@ def report_quality(train, test, args):
 
 def report_speed(train, test, args):
     import torch
+
     from _timing import describe_machine, timed
     from _torch_dbm import TorchDBM
 
@@ -58,7 +63,9 @@ def report_speed(train, test, args):
     given = hidden(test[:64], np.s_[test.shape[1] // 2 :, :])
     print(describe_machine())
 
-    (ours, means), (theirs, peer_means) = (timed(lambda m=m: m.impute(given)) for m in (model, peer))
+    (ours, means), (theirs, peer_means) = (
+        timed(lambda m=m: m.impute(given)) for m in (model, peer)
+    )
     print(f"impute, {len(given)} masks: {ours:.2f} s, torch {theirs:.2f} s, {theirs / ours:.1f}x")
     print(f"  the means differ by {np.abs(means - peer_means)[np.isnan(given)].mean():.3f}")
 

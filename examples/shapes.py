@@ -43,7 +43,10 @@ def run_from_shapes(models, train, test, n_steps, args):
             means = [np.linalg.norm(end - starts, axis=1).mean() for end in ends.values()]
             print(f"  {name + f' shapes, {count} step(s)':<30}", *(f"{m:5.2f}" for m in means))
         if args.set in PUBLISHED:
-            print(f"  {name + ' shapes, published':<30} ", PUBLISHED[args.set][name].replace(" ", "  "))
+            print(
+                f"  {name + ' shapes, published':<30} ",
+                PUBLISHED[args.set][name].replace(" ", "  "),
+            )
     shown = {kind: end[:SHOWN] for kind, end in ends.items()}
     save(plot_completions(starts[:SHOWN], shown), "chains", args)
 
@@ -79,7 +82,9 @@ def generate(models, train, test, n_steps, args):
         print(f"  {name:<12}{distances.min(axis=1).mean():6.2f}{spread:7.2f}")
         rows += [shapes[:12], flat(train)[distances[:12].argmin(axis=1)]]
     display = plot_samples(np.vstack(rows[:-2]), n_columns=12)
-    display.ax_.set_title(f"Samples of the {', '.join(models)}, above their nearest training shapes")
+    display.ax_.set_title(
+        f"Samples of the {', '.join(models)}, above their nearest training shapes"
+    )
     save(display, "samples", args)
 
 

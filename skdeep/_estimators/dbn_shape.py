@@ -144,7 +144,9 @@ class DBNShapeModel(ShapeModel):
         layers, state = belief.up_layers(model.stack), model.state
         coefs, intercepts = self.recognition_coefs_, self.recognition_intercepts_
         if not len(coefs) == len(intercepts) == len(layers):
-            raise ValueError(f"The recognition attributes must each hold {len(layers)} array(s).")
+            raise ValueError(
+                f"recognition_coefs_ and recognition_intercepts_ must each hold {len(layers)} array(s)."
+            )
         for layer, weights, bias in zip(layers, coefs, intercepts, strict=True):
             shape = (layer.n_inputs, layer.size)
             state[layer.weights] = fitted_array(self, "recognition_coefs_", shape, weights)

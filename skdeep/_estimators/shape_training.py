@@ -48,7 +48,9 @@ _PRETRAINING_STEPS = 2500
 _JOINT_STEPS = 4000
 # Momentum makes persistent chains swing between modes, which ruins a model of several kinds.
 _ADAM = Optimiser(0.0, 0.99)
+# Chains for sampling and completion start at a pool of this many masks, or fewer if they are large.
 _POOL_ROWS = 2048
+_POOL_PIXELS = 2**21
 _POOL_STEPS = 5
 # Hidden units start mostly off, so products skip the zeros.
 _STARTING_ACTIVITY = 0.1
@@ -179,13 +181,14 @@ class ShapeTraining(TrainedEstimator):
                 "hidden_layer_sizes differs from the model to continue. Fit it anew, with "
                 "warm_start=False."
             )
-        self._training = self._training | {"stacked": given_shape is not None}
-        progress = Progress(**self._training["progress"])
+        progress, rows = Progress(**self._training["progress"]), rows.scaled(self._scaling())
         rng = np.random.default_rng([progress.seed, progress.steps])
-        joint = self._joint_stage(stack, rows.scaled(self._scaling()), moments, rng)
+        pool = _some_masks(rows, moments, rng)
+        self._training = self._training | {"stacked": given_shape is not None, "pool": pool}
+        joint = self._joint_stage(stack, rows, moments, rng)
         losses = list(getattr(self, "loss_curve_", []))
 
-        with Monitor(self, X, None, None) as monitor:
+        with Monitor(self, X, y, None) as monitor:
 
             def train(stage: Stage, state: State, attributes: Attributes) -> State:
                 return self._train(stage, state, progress, monitor, losses, attributes)
@@ -198,24 +201,11 @@ class ShapeTraining(TrainedEstimator):
         vars(self).update(self._attributes(state))
         self.loss_curve_, self.n_iter_ = losses, len(losses)
         kept = {k: v for k, v in state.items() if k.startswith("chain") or "." in k}
-        pool = self._pool(rows.scaled(self._scaling()), rng)
-        self._training = self._training | {
-            "progress": asdict(progress),
-            "state": kept,
-            "pool": pool,
-        }
+        # A few steps turn the pool into the model's own draws, each still of its mask's kind.
+        pool = self._run_chains(self._model(), Rows(pool), _POOL_STEPS, int(rng.integers(2**62)))
+        going_on = {"progress": asdict(progress), "state": kept, "pool": pool.astype(bool)}
+        self._training = self._training | going_on
         return self
-
-    def _pool(self, rows: Rows, rng: np.random.Generator) -> np.ndarray:
-        """Draws from around the training masks, in a random order. Later chains start at these."""
-        model, chosen = self._model(), rows.subset(rng.permutation(len(rows))[:_POOL_ROWS])
-
-        def filled(index: np.ndarray) -> np.ndarray:
-            values = chosen.values(index)
-            return np.where(np.isnan(values), model.state["centre0"], values)
-
-        starts = ComputedRows(filled, len(chosen), rows.width)
-        return self._run_chains(model, starts, _POOL_STEPS, int(rng.integers(2**62))).astype(bool)
 
     def _stack(self, n_pixels: int) -> Stack:
         sizes = auto(self.hidden_layer_sizes, (int(np.clip(2 * n_pixels, 16, 500)),) * 2)
@@ -348,13 +338,14 @@ class ShapeTraining(TrainedEstimator):
         sizes = [self.n_features_in_, *map(np.size, self.intercepts_[1:])]
         if not 3 <= len(sizes) == len(self.activities_) == len(self.coefs_) + 1:
             raise ValueError("coefs_, intercepts_ and activities_ do not list the same layers.")
-        state = {}
+        state = {
+            f"weights{i}": fitted_array(self, "coefs_", (sizes[i], sizes[i + 1]), weights)
+            for i, weights in enumerate(self.coefs_)
+        }
         for i, size in enumerate(sizes):
             state[f"bias{i}"] = fitted_array(self, "intercepts_", (size,), self.intercepts_[i])
             state[f"centre{i}"] = fitted_array(self, "activities_", (size,), self.activities_[i])
             state[base_name(i)] = Bernoulli().field_for(state[f"centre{i}"])
-        for i, weights in enumerate(self.coefs_):
-            state[f"weights{i}"] = fitted_array(self, "coefs_", (sizes[i], sizes[i + 1]), weights)
         state["fill"] = state["centre0"]
         return Model(tuple(Layer(Bernoulli(), size) for size in sizes), state)
 
@@ -363,6 +354,17 @@ def _epochs_for(n_steps: int, rows: Rows, batch: int) -> int:
     """About `n_steps` steps, or fewer where there are few pixels to learn."""
     steps_per_epoch = -(-len(rows) // batch)
     return int(np.clip(n_steps // steps_per_epoch, 10, max(50, 2 * rows.width)))
+
+
+def _some_masks(rows: Rows, moments: Moments, rng: np.random.Generator) -> np.ndarray:
+    """Some of the rows in a random order, as bits drawn from their values or else from the mean."""
+    count = int(np.clip(_POOL_PIXELS // rows.width, 256, _POOL_ROWS))
+    chosen, mean = (
+        rows.subset(rng.permutation(len(rows))[:count]),
+        rows.scaling.to_model(moments.mean),
+    )
+    blocks = (chosen.values(block) for block in chosen.blocks(chosen.dense_block_rows))
+    return np.vstack([rng.random(x.shape) < np.where(np.isnan(x), mean, x) for x in blocks])
 
 
 def _random_rbm(stack: Stack, mean: np.ndarray, seed: int, locality: State) -> State:
@@ -387,6 +389,10 @@ def _drawn_features(stack: Stack, rbm: State, rows: Rows, rng: np.random.Generat
 
     def read(index: np.ndarray) -> np.ndarray:
         # Warped rows change at each reading, and a pass reads those with NaN twice.
-        return drawn_pass(up, rbm, Rows(rows.raw(index), scaling=rows.scaling), rng)
+        wanted = rows.subset(index)
+        blocks = (
+            Rows(wanted.raw(b), scaling=rows.scaling) for b in wanted.blocks(rows.dense_block_rows)
+        )
+        return np.vstack([drawn_pass(up, rbm, block, rng) for block in blocks])
 
     return ComputedRows(read, len(rows), stack[1].size)

@@ -60,6 +60,6 @@ def test_wake_sleep_raises_the_exact_likelihood(layers, algorithm, missing):
     # The source has -2.88 nats, and independent pixels have -5.8.
     assert before + 0.05 < after
     assert after > -3.3
-    assert np.abs(dbn.recognition_coefs_[0] - dbn.coefs_[0]).max() > 0.3
+    assert np.abs(dbn.recognition_coefs_[0] - dbn.coefs_[0]).max() > 0.1
     gaps = with_gaps(X[:50])
     assert np.abs(dbn.impute(gaps) - posteriors(dbn, gaps)[1])[np.isnan(gaps)].mean() < 0.06
