@@ -118,7 +118,7 @@ class DBNShapeModel(ShapeModel):
     recognition_intercepts_: list[np.ndarray]
 
     def _joined(self, rbms: list[State], state: State) -> State:
-        recognition = {}
+        recognition: State = {}
         for i, rbm in enumerate(rbms[:-1]):
             recognition |= {f"up_weights{i}": rbm["weights0"], f"up_bias{i}": rbm["bias1"]}
         return recognition | {"chain1": rbms[-1]["chain1"]}
@@ -145,7 +145,7 @@ class DBNShapeModel(ShapeModel):
         coefs, intercepts = self.recognition_coefs_, self.recognition_intercepts_
         if not len(coefs) == len(intercepts) == len(layers):
             raise ValueError(
-                f"recognition_coefs_ and recognition_intercepts_ must each hold {len(layers)} array(s)."
+                f"recognition_coefs_ and recognition_intercepts_ need {len(layers)} array(s)."
             )
         for layer, weights, bias in zip(layers, coefs, intercepts, strict=True):
             shape = (layer.n_inputs, layer.size)

@@ -52,6 +52,7 @@ _ADAM = Optimiser(0.0, 0.99)
 _POOL_ROWS = 2048
 _POOL_PIXELS = 2**21
 _POOL_STEPS = 5
+_POOL_BLOCK = 64
 # Hidden units start mostly off, so products skip the zeros.
 _STARTING_ACTIVITY = 0.1
 
@@ -198,14 +199,22 @@ class ShapeTraining(TrainedEstimator):
             else:
                 state = self._pretrain(joint, moments, rng, monitor)
             state = self._train_jointly(joint, state, train)
-        vars(self).update(self._attributes(state))
-        self.loss_curve_, self.n_iter_ = losses, len(losses)
-        kept = {k: v for k, v in state.items() if k.startswith("chain") or "." in k}
-        # A few steps turn the pool into the model's own draws, each still of its mask's kind.
-        pool = self._run_chains(self._model(), Rows(pool), _POOL_STEPS, int(rng.integers(2**62)))
-        going_on = {"progress": asdict(progress), "state": kept, "pool": pool.astype(bool)}
-        self._training = self._training | going_on
+            self.__dict__.update(self._attributes(state))
+            self.loss_curve_, self.n_iter_ = losses, len(losses)
+            kept = {k: v for k, v in state.items() if k.startswith("chain") or "." in k}
+            pool = self._drawn_near(Rows(pool), rng)
+            self._training = self._training | {
+                "progress": asdict(progress),
+                "state": kept,
+                "pool": pool,
+            }
         return self
+
+    def _drawn_near(self, masks: Rows, rng: np.random.Generator) -> np.ndarray:
+        """A few steps turn masks into the model's own draws, each still of its mask's kind."""
+        model, starts = self._model(), (Rows(masks.raw(b)) for b in masks.blocks(_POOL_BLOCK))
+        seeds = rng.integers(2**62, size=len(masks)).tolist()
+        return np.vstack([self._run_chains(model, x, _POOL_STEPS, seeds.pop()) > 0 for x in starts])
 
     def _stack(self, n_pixels: int) -> Stack:
         sizes = auto(self.hidden_layer_sizes, (int(np.clip(2 * n_pixels, 16, 500)),) * 2)
@@ -363,7 +372,7 @@ def _some_masks(rows: Rows, moments: Moments, rng: np.random.Generator) -> np.nd
         rows.subset(rng.permutation(len(rows))[:count]),
         rows.scaling.to_model(moments.mean),
     )
-    blocks = (chosen.values(block) for block in chosen.blocks(chosen.dense_block_rows))
+    blocks = (chosen.values(block) for block in chosen.blocks(_POOL_BLOCK))
     return np.vstack([rng.random(x.shape) < np.where(np.isnan(x), mean, x) for x in blocks])
 
 

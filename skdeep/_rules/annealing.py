@@ -11,7 +11,7 @@ from .._engine.feeds import Feed, column
 from .._engine.programs import program
 from .._engine.recording import Recording
 from .._engine.rows import Rows
-from .chains import load_conditions, row_keys
+from .chains import chain_keys, load_conditions
 from .forward import chunk_rows
 from .sampler import Sampler
 from .stack import Model, Network, Stack, base_name
@@ -28,7 +28,7 @@ class LogPartition(NamedTuple):
 
 
 def annealing(r: Recording, rows: int, stack: Stack, clamped: bool) -> None:
-    sampler = Sampler.of_chains(Network(r, stack), rows)
+    sampler = Sampler.of_chains(Network(r, stack, packed=True), rows)
     r.section("begin")
     load_conditions(sampler, clamped)
     sampler.sweep(beta=0.0)
@@ -82,7 +82,7 @@ def annealed_log_partition(
 ) -> LogPartition:
     """AIS, whose Z is unbiased; or from the chain states `starts`, reverse AIS, whose 1 / Z is."""
     betas, sign = temperatures(n_temperatures), 1 if starts is None else -1
-    state = model.state | (starts or {})
+    state = model.packed_state() | (starts or {})
     with program(annealing, n_chains, model.stack, False, state=state, seed=seed) as chains:
         if starts is None:
             chains.run("begin")
@@ -99,11 +99,12 @@ def annealed_log_marginals(
     """log p*(known entries) of each row, by AIS over everything else."""
     result = np.empty(len(rows))
     chunk = chunk_rows(len(rows), max(layer.size for layer in model.stack) * n_chains, 32)
-    with program(annealing, chunk * n_chains, model.stack, True, state=model.state) as chains:
+    with program(
+        annealing, chunk * n_chains, model.stack, True, state=model.packed_state()
+    ) as chains:
         for block in rows.blocks(chunk):
             observed = rows.values(block)
-            keys = row_keys(observed)[:, None] + np.arange(n_chains, dtype=np.uint32)
-            keys, chains.clock = np.resize(keys, chunk * n_chains), 0
+            keys, chains.clock = chain_keys(observed, n_chains, chunk), 0
             chains.run("begin", 1, {"X": Feed(np.repeat(observed, n_chains, axis=0))}, keys)
             log_weights = anneal(chains, temperatures(n_temperatures), keys)
             log_means = logsumexp(log_weights.reshape(chunk, -1), axis=1) - np.log(n_chains)
@@ -118,12 +119,15 @@ def annealed_states(model: Model, n_samples: int, seed: int) -> dict[str, np.nda
     modes. Resampling by importance weight corrects that.
     """
     n_populations = -(-n_samples // 2048)
-    size = max(256, -(-n_samples // n_populations))
+    fewest = int(np.clip(2e6 / model.n_weights, 8, 256))
+    size = max(fewest, -(-n_samples // n_populations))
     betas = temperatures(int(np.clip(2e8 / model.n_weights, 500, 2000)))
     names = [f"chain{i}" for i in range(len(model.stack))]
     rng = np.random.default_rng(seed)
     populations = []
-    with program(annealing, size, model.stack, False, state=model.state, seed=seed) as chains:
+    with program(
+        annealing, size, model.stack, False, state=model.packed_state(), seed=seed
+    ) as chains:
         for _ in range(n_populations):
             chains.run("begin")
             log_weights = np.zeros(size)

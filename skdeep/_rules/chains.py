@@ -10,14 +10,23 @@ from .._engine.feeds import Feed, column
 from .._engine.programs import program
 from .._engine.recording import Recording
 from .._engine.rows import Rows
+from .._units import Bernoulli
 from .forward import chunk_rows
-from .sampler import Sampler
+from .sampler import FlipSampler, Sampler
 from .stack import Model, Network, Stack
 
+# Chains of this many steps repay packing the weights; flipping ones refresh this often.
+_LONG = 16
+_BETWEEN_REFRESHES = 256
 
-def make_sampler(r: Recording, rows: int, stack: Stack, sampler: type | None) -> Sampler:
+
+def make_sampler(
+    r: Recording, rows: int, stack: Stack, sampler: type | None, packed: bool = False
+) -> Sampler:
     """A sampler on anonymous states, which are never copied in or out."""
-    return (sampler or Sampler)(Network(r, stack), [Buffer(rows, layer.size) for layer in stack])
+    return (sampler or Sampler)(
+        Network(r, stack, packed=packed), [Buffer(rows, layer.size) for layer in stack]
+    )
 
 
 def load_conditions(sampler: Sampler, clamped: bool, evidence: bool = False) -> None:
@@ -34,10 +43,14 @@ def clear(sampler: Sampler) -> None:
         sampler.r.assign(state, 0.0)
 
 
-def free_chains(r: Recording, rows: int, stack: Stack, kind: type | None) -> None:
-    sampler = make_sampler(r, rows, stack, kind)
+def free_chains(r: Recording, rows: int, stack: Stack, kind: type | None, long: bool) -> None:
+    sampler = make_sampler(r, rows, stack, kind, packed=long)
     sampler.sweep()
+    r.section("refresh")
+    if isinstance(sampler, FlipSampler):
+        sampler.refresh()
     r.section("begin")
+    clear(sampler)
     r.load("X", sampler.states[0])
     # Only a deep stack needs a start for more than its visible layer.
     for i in range(1, len(stack)) if len(stack) > 2 else ():
@@ -51,13 +64,22 @@ def run_chains(
 ) -> None:
     """Run a chain from each row, and put its last visible state in `out`, in the rows' units."""
     chunk = chunk_rows(len(rows), max(layer.size for layer in model.stack))
-    settings = (chunk, model.stack, model.sampler)
-    with program(free_chains, *settings, state=model.state, seed=seed, device=device) as chains:
+    long = n_steps >= _LONG
+    binary = all(layer.unit == Bernoulli() for layer in model.stack)
+    kind = model.sampler or (FlipSampler if long and binary and device == "cpu" else None)
+    state = model.packed_state() if long else model.state
+    with program(
+        free_chains, chunk, model.stack, kind, long, state=state, seed=seed, device=device
+    ) as chains:
         for block in rows.blocks(chunk):
             odd = chains.run("begin", feeds={"X": rows.feed(block)}) or rows.is_sparse
             if odd and len(rows.subset(np.arange(block.start, block.stop)).incomplete()):
                 raise ValueError("A chain cannot start at a row with NaN. Call impute first.")
-            chains.run("step", n_steps)
+            for done in range(0, n_steps, _BETWEEN_REFRESHES):
+                if kind is FlipSampler:
+                    chains.run("refresh")
+                    chains.clock -= 1  # so that both samplers draw the same noise
+                chains.run("step", min(_BETWEEN_REFRESHES, n_steps - done))
             target = Feed(out[block], offset=rows.scaling.offset, gain=rows.scaling.scale)
             chains.run("end", feeds={"out": target})
 
@@ -106,6 +128,12 @@ def row_keys(values: np.ndarray) -> np.ndarray:
     return np.array([zlib.crc32(row) for row in canonical], np.uint32)
 
 
+def chain_keys(values: np.ndarray, per_row: int, n_rows: int) -> np.ndarray:
+    """Keys for `per_row` chains of each row, padded to `n_rows` rows."""
+    keys = row_keys(values)[:, None] + np.arange(per_row, dtype=np.uint32)
+    return np.resize(keys, n_rows * per_row)
+
+
 def default_restarts(model: Model) -> int:
     """Small models can afford more. The number depends on the model alone, never on the rows."""
     return int(np.clip(1e6 / (model.n_weights + 10_000), 4, 64))
@@ -127,24 +155,26 @@ def conditional_blocks(
     Each restart anneals from the base model for `warming` sweeps, so that different modes are
     found, and then averages over `sweeps`. With a `seed`, the result is a fresh draw instead.
     """
-    restarts = restarts or default_restarts(model)
-    one_beta = np.r_[np.sqrt(np.linspace(0, 1, warming)), np.ones(sweeps)]
-    one_weight = np.r_[np.zeros(warming), np.full(sweeps, 1 / (restarts * sweeps))]
-    schedule = {"beta": one_beta, "weight": one_weight}
-    schedule_feeds = {name: column(np.tile(one, restarts)) for name, one in schedule.items()}
-    chunk = chunk_rows(len(rows), max(each.size for each in model.stack), 256)
-    settings = (chunk, model.stack, model.sampler, layer, evidence is not None)
+    restarts = 1 if seed is not None else restarts or default_restarts(model)
+    schedule = {
+        "beta": column(np.r_[np.sqrt(np.linspace(0, 1, warming)), np.ones(sweeps)]),
+        "weight": column(np.r_[np.zeros(warming), np.full(sweeps, 1 / sweeps)]),
+    }
+    # A row's restarts run side by side, so that even one row fills a batch.
+    widest = max(each.size for each in model.stack)
+    chunk = chunk_rows(len(rows), widest * restarts, max(1, 256 // restarts))
+    settings = (chunk * restarts, model.stack, model.sampler, layer, evidence is not None)
     with program(clamped_chains, *settings, state=model.state, seed=seed or 0) as chains:
         for block in rows.blocks(chunk):
             given = {"X": rows.values(block)}
             if evidence is not None:
                 given["evidence"] = evidence.values(block)
-            keys = None
+            keys, order = None, np.arange(block.stop - block.start).repeat(restarts)
             if seed is None:
-                chains.clock = 0
-                keys = np.resize(row_keys(np.hstack(list(given.values()))), chunk)
-            chains.run("begin", feeds={name: Feed(values) for name, values in given.items()})
-            chains.run("step", restarts * len(one_beta), schedule_feeds, keys)
-            mean, draw = np.empty((2, block.stop - block.start, model.stack[layer].size))
+                keys, chains.clock = chain_keys(np.hstack([*given.values()]), restarts, chunk), 0
+            chains.run("begin", feeds={name: Feed(values, order) for name, values in given.items()})
+            chains.run("step", warming + sweeps, schedule, keys)
+            mean, draw = np.empty((2, len(order), model.stack[layer].size), np.float32)
             chains.run("end", feeds={"mean": Feed(mean), "draw": Feed(draw)})
-            yield block, mean if seed is None else draw
+            result = (mean if seed is None else draw).reshape(-1, restarts, mean.shape[1])
+            yield block, result.mean(axis=1, dtype=np.float64)

@@ -34,7 +34,7 @@ def estimated_noise(model: Model, seen: np.ndarray) -> np.ndarray:
     for _ in range(_EM_ROUNDS):
         mean = _posterior(model, seen, noise, _EM_EFFORT)
         on = _likelihood_of_on(seen, noise)
-        # Without its own evidence, a pixel's mean is a prediction, against which EM needs no chains.
+        # Without its own evidence, a pixel's mean is a prediction, on which EM needs no chains.
         prior = (mean * (1 - on) / (mean * (1 - on) + (1 - mean) * on)).clip(1e-6, 1 - 1e-6)
         agrees = prior * seen + (1 - prior) * (1 - seen)
         for _ in range(_EM_STEPS):

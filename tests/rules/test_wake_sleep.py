@@ -53,12 +53,12 @@ def test_a_directed_model_has_no_partition_function(dbn):
 def test_wake_sleep_raises_the_exact_likelihood(layers, algorithm, missing):
     X = clusters(300, 9, binary=True)[0]
     settings = {"algorithm": algorithm, "warm_start": True, "random_state": 0}
-    dbn = DBNShapeModel(layers, pretrain_iter=20, max_iter=0, **settings).fit(with_gaps(X, missing))
+    dbn = DBNShapeModel(layers, pretrain_iter=10, max_iter=0, **settings).fit(with_gaps(X, missing))
     assert_allclose(dbn.recognition_coefs_[0], dbn.coefs_[0])
     before = mean_log_likelihood(dbn, X)
     after = mean_log_likelihood(dbn.set_params(max_iter=300).fit(with_gaps(X, missing)), X)
     # The source has -2.88 nats, and independent pixels have -5.8.
-    assert before + 0.05 < after
+    assert before + 0.1 < after
     assert after > -3.3
     assert np.abs(dbn.recognition_coefs_[0] - dbn.coefs_[0]).max() > 0.1
     gaps = with_gaps(X[:50])
