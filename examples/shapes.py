@@ -76,15 +76,14 @@ def generate(models, train, test, n_steps, args):
 
     print("(c) Mean distance to the nearest training shape, and between two of the same source")
     rows, sources = [], {kind: model.sample(100, random_state=0) for kind, model in models.items()}
+    sources["DBM, cleaned"] = models["DBM"].denoise(sources["DBM"], noise=0.2) > 0.5
     for name, shapes in (sources | {"test shapes": flat(test)}).items():
         distances = cdist(shapes, flat(train))
         spread = cdist(shapes, shapes)[np.triu_indices(len(shapes), 1)].mean()
-        print(f"  {name:<12}{distances.min(axis=1).mean():6.2f}{spread:7.2f}")
+        print(f"  {name:<14}{distances.min(axis=1).mean():6.2f}{spread:7.2f}")
         rows += [shapes[:12], flat(train)[distances[:12].argmin(axis=1)]]
     display = plot_samples(np.vstack(rows[:-2]), n_columns=12)
-    display.ax_.set_title(
-        f"Samples of the {', '.join(models)}, above their nearest training shapes"
-    )
+    display.ax_.set_title(f"{' | '.join(sources)}\neach above its nearest training shapes")
     save(display, "samples", args)
 
 
