@@ -16,7 +16,7 @@ def flattened(X: Any, expected: ImageShape | None) -> tuple[Any, ImageShape | No
                 "The masks differ in size. Resize them first, as skdeep.image.load_masks does."
             )
         X = np.asarray(X)
-    shape = getattr(X, "shape", ())
+    shape: tuple[int, ...] = getattr(X, "shape", ())
     if len(shape) > 3:
         raise ValueError(f"Masks must have shape (n, height, width) or (n, n_pixels), not {shape}.")
     if len(shape) == 2 and shape == expected and shape[0] > 1:

@@ -149,7 +149,7 @@ class ShapeModel(ShapeTraining):
         """Copies of the rows in the user's units, filled with means or, with a `seed`, draws."""
         model = replace(self._model(), sampler=self._completing_sampler)
         pool, effort = self._training["pool"], self._completing_effort
-        complete = np.tile(rows.dense().astype(float_type(rows)), (copies, 1))
+        complete: np.ndarray = np.tile(rows.dense().astype(float_type(rows)), (copies, 1))
         targets = (rows.incomplete() + len(rows) * np.arange(copies)[:, None]).ravel()
         for block in _blocks(len(targets)):
             known, given = rows.values(targets[block] % len(rows)), complete[targets[block]]
