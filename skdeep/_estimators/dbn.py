@@ -12,7 +12,6 @@ from .bernoulli_rbm import BernoulliRBM
 from .classifier import NetworkClassifier
 from .gaussian_rbm import GaussianReLURBM
 from .monitor import Monitor
-from .network import T
 from .rbm import BaseRBM
 from .regressor import NetworkRegressor
 from .stacking import FEWEST_ROWS, stack_rbms
@@ -31,10 +30,10 @@ class _PretrainedByRBMs(SupervisedNetwork):
 
     def _rbm(self, i: int, size: int, n_rows: int, seed: int) -> BaseRBM:
         batch = int(np.clip(n_rows // 20, 32, 100))
-        n_epochs = int(np.clip(T.get("psteps", 300) * batch // n_rows, 10, 50))
+        n_epochs = int(np.clip(300 * batch // n_rows, 10, 50))
         settings: dict[str, Any] = {
             "hidden_units": self.hidden_units,
-            "algorithm": T.get("alg", "cd"),
+            "algorithm": "cd",
             "batch_size": batch,
             "n_iter": auto(self.pretrain_iter, n_epochs),
             "device": self.device,

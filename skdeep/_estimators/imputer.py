@@ -81,7 +81,9 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         elif (moments := rows.moments()).low.min() >= 0 and looks_like_intensities(rows, moments):
             estimator = BernoulliRBM()
         else:
-            estimator = GaussianReLURBM()
+            # A few columns tend to form clusters, and many to share linear factors.
+            units = "bernoulli" if rows.width < 20 else "relu"
+            estimator = GaussianReLURBM(int(np.clip(rows.width, 64, 256)), hidden_units=units)
         if self.random_state is not None:
             estimator.set_params(random_state=self.random_state)
         self.estimator_ = estimator.fit(rows.X)

@@ -33,7 +33,6 @@ from .validation import (
 )
 from .value_range import extremes, is_far_outside, looks_like_intensities
 
-T = {}
 _FEWEST_TO_HOLD_OUT = 50
 
 

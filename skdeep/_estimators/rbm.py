@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from .._engine.rows import Rows
+from .._engine.scaling import Moments
 from .._rules import inference
 from .._rules.annealing import annealed_states
 from .._rules.chains import run_chains
@@ -15,11 +16,12 @@ from .._rules.jumps import after_jumps
 from .._rules.stack import Model
 from .._units import Linear
 from .base import check_count
-from .rbm_training import RBMTraining
+from .rbm_training import RBMTraining, Stage
 from .validation import check_fitted, check_matrix, check_rows, float_type
 
-# Sweeps that carry a training chain to an independent draw, where there is no energy to anneal.
-_SETTLING_SWEEPS = 200
+# With no energy there is no assurance of a stationary distribution, and long chains can drift.
+_SETTLING_SWEEPS = 20
+_CODES = 1000
 _ANCHORS = 100
 
 
@@ -42,6 +44,19 @@ class BaseRBM(RBMTraining):
         if not hasattr(self, "n_features_in_"):  # parameters that a user assigned
             return check_matrix(X, self._n_visible(), "X").scaled(self._scaling())
         return check_rows(self, X).scaled(self._scaling())
+
+    def _fit_rows(
+        self, rows: Rows, moments: Moments, stage: Stage | None = None, streaming: bool = False
+    ) -> None:
+        super()._fit_rows(rows, moments, stage, streaming)
+        model = self._model()
+        if not model.has_energy:
+            # Where `sample` will start its chains. A stream keeps those of its latest rows.
+            latest = rows.spread_sample(_CODES).scaled(self._scaling())
+            state = model.state | {"fill": model.state["centre0"]}
+            codes = [propagate(_pass_to(model, 1), state, latest)[0]]
+            codes += [self._training["codes"]] if streaming and "codes" in self._training else []
+            self._training = self._training | {"codes": np.concatenate(codes)[:_CODES]}
 
     def transform(self, X: Any) -> np.ndarray:
         """Compute the hidden units' means.
@@ -128,7 +143,8 @@ class BaseRBM(RBMTraining):
         """Draw rows from the model.
 
         With an energy, a population of chains is annealed and resampled, so each mode gets its
-        share. Without one, chains run on from where training left them.
+        share. Without one, each draw is a chain of 20 steps from the hidden code of one of up to
+        1,000 training rows.
 
         Parameters
         ----------
@@ -153,7 +169,7 @@ class BaseRBM(RBMTraining):
                 anchors = propagate(layers, model.state, Rows(self.h_samples_[:_ANCHORS]))[0]
                 draws = after_jumps(model, draws, anchors, seed + 1)
         else:
-            hidden = self.h_samples_
+            hidden = self._training["codes"]
             chosen = np.resize(np.random.default_rng(seed).permutation(len(hidden)), n_samples)
             starts = propagate(_pass_to(model, 0), model.state, Rows(hidden, chosen))[0]
             draws = np.empty(starts.shape)

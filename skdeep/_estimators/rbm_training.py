@@ -44,9 +44,11 @@ from .validation import check_fitted, check_rows, draw_seed, fitted_array
 
 Stage = Callable[[int, Any], AbstractContextManager[Watcher]]
 _PROBED = 256
+# The correlation with their start that chains keep after 100 steps, past which they are stuck.
+_STUCK = 0.2
+_LOW_CONTRAST = 0.4
 # Past this many weights, the rungs of the ladder are too far apart to repay their cost.
 _MOST_TEMPERED = 2**16
-T = tempering.T
 
 
 class RBMTraining(TrainedEstimator):
@@ -148,20 +150,23 @@ class RBMTraining(TrainedEstimator):
 
     def _n_epochs(self, rows: Rows) -> int:
         steps = -(-len(rows) // self._batch_size(len(rows)))
-        wanted = min(T.get("steps", 3000), int(2e9) // (rows.width * self.n_components))
+        wanted = min(3000, int(2e9) // (rows.width * self.n_components))
         return auto(self.n_iter, int(np.clip(-(-wanted // steps), 10, 300)))
 
     def _schedule(self, stack: Stack, batch: int, streaming: bool) -> Schedule:
         n_visible, n_hidden = (layer.size for layer in stack)
-        binary = all(layer.unit == Bernoulli() for layer in stack)
-        if self.solver != "sgd":
-            optimiser = Optimiser(self.momentum, T.get("b2", 0.999))
-            # Every weight moves by about the rate, so a field moves more in a wider layer.
-            rate = T.get("rate", 0.25) * (batch / 100) ** 0.25 / (n_visible * n_hidden) ** 0.25
-            rate = min(rate, 0.05) * (1 if binary else T.get("real", 0.3))
-        else:
+        n_weights, noise = n_visible * n_hidden, (batch / 100) ** 0.25
+        # Rectifiers and Gaussians have no ceiling, so their steps add up across a layer.
+        unbounded = sum(layer.unit.is_unbounded for layer in stack)
+        if self.solver == "sgd":
             optimiser = Optimiser(self.momentum)
-            rate = T.get("sgd", 0.3) if binary else 0.1 / max(n_visible, n_hidden) ** 0.5
+            rate = 0.1 / max(n_visible, n_hidden) ** 0.5 if unbounded else 0.3
+        else:
+            # Every weight moves by about the rate, so a field moves more in a wider layer.
+            optimiser = Optimiser(self.momentum, 0.999)
+            rate = min(0.25 * noise / n_weights**0.25, 0.05) * (1, 0.5, 0.3)[unbounded]
+            if unbounded == 2:
+                rate = min(rate, 0.7 * noise / (n_weights * n_hidden**2) ** 0.25)
         kind = "stream" if streaming and self.schedule != "constant" else self.schedule
         if self.learning_rate != "auto":
             # With no solver named, a number is on the scale of scikit-learn's default of 0.1.
@@ -211,7 +216,9 @@ class RBMTraining(TrainedEstimator):
         # A stream's chains grow in number with its chunks, and none is dropped.
         n_chains = len(self._training.get("state", {}).get("chain1", ())) if streaming else 0
         n_chains = min(size, max(n_rows, n_chains, 16))
-        contrast = self._contrast(stack)
+        variance, contrast = self._spread(stack)
+        # A normal prior on the weights, which counts for less as the rows grow in number.
+        prior = 0.3 * variance**0.8 * contrast**2 if stack[0].unit == Bernoulli() else 2
         plan = Contrast(
             batch,
             batch if self.algorithm == "cd" else n_chains,
@@ -219,28 +226,24 @@ class RBMTraining(TrainedEstimator):
             "pcd" if self.algorithm == "auto" else self.algorithm,
             self.n_gibbs_steps,
             self.centering,
-            auto(
-                self.weight_decay,
-                T.get("wd", 2.0) / expected * min(1, float(f"{contrast:.0e}")) ** 2,
-            ),
+            auto(self.weight_decay, float(f"{prior / expected:.1e}")),
             self.sparsity_target,
             missing=bool(moments.known.min() < n_rows),
-            soft=contrast < T.get("soft", 0.4),
+            soft=contrast < _LOW_CONTRAST,
         )
         return plan, schedule
 
-    def _contrast(self, stack: Stack) -> float:
-        """The data's variance as a share of what bits with the same means would have.
+    def _spread(self, stack: Stack) -> tuple[float, float]:
+        """The scaled data's total variance, and its share of what bits of those means would have.
 
-        Against binary chains, data of low contrast is best fitted with no weights at all.
+        Against binary chains, data of such low contrast is best fitted with no weights at all.
         """
-        seen, scaling = Moments(*self._training["moments"]), self._scaling()
-        if stack[0].unit != Bernoulli() or not seen.deviation.any():
-            return 1.0
-        varies = seen.deviation > 0
-        mean = scaling.to_model(seen.mean)[varies]
-        variance = (seen.deviation * (1 if scaling.gain is None else scaling.gain))[varies] ** 2
-        return float(variance.sum() / max((mean * (1 - mean)).sum(), variance.sum()))
+        seen, gain = Moments(*self._training["moments"]), self._scaling().gain
+        variance = float(((seen.deviation * (1 if gain is None else gain)) ** 2).sum())
+        if stack[0].unit != Bernoulli() or not variance:
+            return variance, 1.0
+        mean = self._training["data"]["centre0"][seen.deviation > 0]
+        return variance, variance / max(float((mean * (1 - mean)).sum()), variance)
 
     def _train(
         self,
@@ -276,8 +279,7 @@ class RBMTraining(TrainedEstimator):
                 nonlocal stuck
                 if spare_epochs and len(curve) == n_epochs - spare_epochs:
                     memory = chain_memory(Model(stack, snapshot()), probe, progress.seed)
-                    stuck = memory > T.get("stuck", 0.2)
-                    T["mem"] = round(memory, 2)
+                    stuck = memory > _STUCK
                 return stuck
 
             step.run("begin")
@@ -313,11 +315,9 @@ class RBMTraining(TrainedEstimator):
                 )
             state = self._training.get("state", {}) | self._model().state
         else:
-            weights = random_weights(seed, visible.size, hidden.size, T.get("init", 0.01))
+            weights = random_weights(seed, visible.size, hidden.size, 0.01)
             # Hidden units start mostly off: that learns as well, and products skip the zeros.
-            level = self.sparsity_target or float(
-                np.clip(T.get("level", 8) / hidden.size, 0.05, 0.5)
-            )
+            level = self.sparsity_target or float(np.clip(8 / hidden.size, 0.05, 0.5))
             bias = np.full(hidden.size, hidden.unit.field_for(np.array(level)))
             centre = np.full(hidden.size, level)
             state = data | {

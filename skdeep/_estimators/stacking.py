@@ -55,5 +55,6 @@ def stack_rbms(
 
 def _with_floor(moments: Moments) -> Moments:
     """Standardising a unit that is almost never on would give it huge weights."""
-    squares = np.maximum(moments.squares, moments.squares.mean())
-    return moments._replace(squares=squares, high=np.full_like(squares, moments.high.max()))
+    floor = max(moments.squares.mean(), 0.3**2 * moments.known.max())
+    squares = np.maximum(moments.squares, floor)
+    return moments._replace(squares=squares, high=np.full_like(squares, moments.high.max() + 1))

@@ -16,7 +16,7 @@ from .._sklearn import StrOptions, check_sample_weight
 from .._units import Linear, Unit
 from .base import AUTO, BELOW_ONE, HIDDEN_UNITS, auto, check_layer_sizes
 from .fine_tuning import Recipe, adam
-from .network import NetworkEstimator, T, Task
+from .network import NetworkEstimator, Task
 from .validation import check_rows
 
 
@@ -160,38 +160,31 @@ class SupervisedNetwork(NetworkEstimator):
     def _recipe(self, n_rows: int, batch: int) -> Recipe:
         sizes, seen = self._hidden["sizes"], Moments(*self._training["moments"])
         # A sigmoid's slope is a quarter of a rectifier's, so its weights must grow further.
-        reach = T.get("reach", 4.0) if self._hidden["units"] == "bernoulli" else 1.0
-        rate = T.get("rate", 0.04) * reach * min(1, batch / 32) ** 0.5 / max(*sizes, 64) ** 0.5
+        reach = 4 if self._hidden["units"] == "bernoulli" else 1
+        rate = 0.04 * reach * min(1, batch / 32) ** 0.5 / max(*sizes, 64) ** 0.5
         rate = auto(self.learning_rate, rate)
-        # Unlabelled rows count too: decay would otherwise wipe out what they taught.
+        # Unlabelled rows count too, or decay would wipe out what they taught. A handful of rows
+        # could not hold the weights up against 500 / n.
         n_seen = max(n_rows, seen.known.max())
-        decay = min(T.get("wd", 500) / n_seen, n_seen / 30) / reach**2
+        decay = max(0.05, min(500 / n_seen, n_seen / 30)) / reach**2
         schedule = adam(rate, rate * auto(self.weight_decay, decay))
 
-        # Noise biases a regression toward the mean, and a narrow layer has no units to spare.
+        # Noise biases a regression toward the mean. A narrow layer has no units to spare, and a
+        # wide input repeats itself.
         strength = (0.25 if self._output_unit() == Linear() else 1.0) / reach
-        dropout = np.interp(min(sizes), [8, 64, 128, 500], [0, 0.15, 0.15, T.get("drop", 0.3)])
-        noise = np.interp(self.n_features_in_, [64, 500], [T.get("n0", 0.1), T.get("noise", 0.3)])
-        noise = auto(self.input_noise, strength * float(noise))
+        dropout = strength * float(np.interp(min(sizes), [8, 64], [0, 0.15]))
+        noise = strength * float(np.interp(self.n_features_in_, [64, 750], [0.1, 0.35]))
+        noise = auto(self.input_noise, noise)
         # Noise added to data that is nearly all zeros would drown it, so entries are dropped.
-        scaling = self._scaling()
-        mostly_zero = self.visible_units_ == "bernoulli" and scaling.to_model(
-            seen.mean
-        ).mean() < T.get("mz", 0.05)
+        mostly_zero = self.visible_units_ == "bernoulli" and self._fill()["fill"].mean() < 0.05
         plan = Backprop(
             batch,
             schedule.optimiser,
-            dropout=auto(self.dropout, strength * float(dropout)),
+            dropout=auto(self.dropout, dropout),
             input_dropout=noise if mostly_zero else 0.0,
             input_noise=0.0 if mostly_zero else noise,
         )
-        n_epochs = int(
-            np.clip(
-                -(-T.get("steps", 2000) * reach // -(-n_rows // batch)),
-                T.get("minep", 60),
-                200 * reach,
-            )
-        )
+        n_epochs = int(np.clip(2000 * reach * batch // n_rows, 60, 200 * reach))
         return Recipe(
             plan, schedule, auto(self.max_iter, n_epochs), auto(self.early_stopping, True)
         )

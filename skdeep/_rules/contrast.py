@@ -8,10 +8,11 @@ from .._engine.recording import Optimiser, Recording
 from .jumps import jump
 from .sampler import Sampler
 from .stack import Network, Stack
-from .tempering import RUNGS, T, tempered_sweep
+from .tempering import RUNGS, tempered_sweep
 
 # Sweeps that fill in a batch's unknown entries before it is learnt.
 _FILLING_SWEEPS = 3
+_SPARSITY_COST = 3
 PROBE_ROWS = 64
 
 
@@ -72,8 +73,8 @@ class Phases:
         below, signed = self.both[i - 1], Buffer(*self.both[i].shape)
         r.assign(signed[:rows], (self.both[i][:rows] - (net.centre[i] or 0)) * sign)
         if (target := self.plan.sparsity_target) is not None:
-            # The gradient of (mean activation - target)^2 / (2 target) in each data row's field.
-            excess = (self.share.T @ self.data[i] - target) * (T.get("sp", 3) / target)
+            # The gradient of cost * (mean - target)^2 / (2 target) in each data row's field.
+            excess = (self.share.T @ self.data[i] - target) * (_SPARSITY_COST / target)
             slope = net.stack[i].unit.derivative(self.data[i]) * self.share
             r.assign(signed[: self.plan.batch], excess * slope + signed[: self.plan.batch])
         total = r.let(column_sum(signed[:rows]))

@@ -7,7 +7,6 @@ from .sampler import Sampler
 from .stack import Network
 
 RUNGS = 12
-T = {}
 
 
 def ladder(n_chains: int) -> dict[str, np.ndarray]:

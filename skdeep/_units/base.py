@@ -19,6 +19,7 @@ class Unit:
     """
 
     has_energy: ClassVar[bool] = True
+    is_unbounded: ClassVar[bool] = False
     # The variance of a network's random starting weights, times the number of inputs.
     starting_gain: ClassVar[float] = 1
     shape_range: ClassVar[tuple[float, float] | None] = None

@@ -7,6 +7,7 @@ from .base import Draw, Unit
 class Gaussian(Unit):
     """Normal, with precision `shape` and mean field / precision. Data is standardised for it."""
 
+    is_unbounded = True
     # Without a ceiling, a constant or repeated column would drive its variance to 0.
     shape_range = (0.25, 100.0)
 

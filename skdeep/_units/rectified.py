@@ -6,6 +6,7 @@ class Rectified(Unit):
     """Nair and Hinton's noisy rectifier. As a feature it is max(0, field), without the noise."""
 
     has_energy = False
+    is_unbounded = True
     starting_gain = 2
 
     def mean(self, field: Value, shape: Value = 1) -> Value:
