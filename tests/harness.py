@@ -64,13 +64,16 @@ def matrix(seed, rows, columns, density=1.0):
 
 
 @contextmanager
-def openmp_threads(count):
-    """Lets the kernels use `count` threads. Yields the sizes of the teams that they ask for."""
+def openmp_threads(count, always=False):
+    """Lets the kernels use `count` threads. Yields the sizes of the teams that they ask for.
+
+    With `always`, even a small statement is shared out, so some threads get little or nothing.
+    """
     sizes, team = [], threads.team
 
     @contextmanager
     def counted(useful):
-        with team(useful) as size:
+        with team(count if always else useful) as size:
             sizes.append(size)
             yield size
 

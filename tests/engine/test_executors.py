@@ -12,7 +12,7 @@ from harness import (
 )
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skdeep._engine import cpu, threads
+from skdeep._engine import threads
 from skdeep._engine.feeds import Feed, column
 from skdeep._engine.programs import program, record
 from skdeep._engine.recording import Optimiser
@@ -72,14 +72,11 @@ def outcome(kind, rule, *settings):
 @needs_openmp
 @on_every_instruction_set
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("sizes", [(1, 3, 2), (10, 200, 131), (163, 70, 259)])
-def test_threads_change_no_bit(kind, name, sizes, monkeypatch):
-    # Even a small statement is shared out, so that some threads get little or nothing.
-    monkeypatch.setattr(cpu, "_PER_STATEMENT", 0)
-    monkeypatch.setattr(cpu, "_PER_RUN", 1)
+@pytest.mark.parametrize("sizes", [(1, 3, 2), (10, 200, 195), (163, 70, 259)])
+def test_threads_change_no_bit(kind, name, sizes):
     outcomes = []
     for count in (1, 2, 3, 4):
-        with openmp_threads(count) as teams:
+        with openmp_threads(count, always=True) as teams:
             outcomes.append(outcome(kind, *rules(*sizes, Optimiser(0.9, 0.99))[name]))
         assert teams == [count]
     for other in outcomes[1:]:
@@ -90,10 +87,11 @@ def test_threads_change_no_bit(kind, name, sizes, monkeypatch):
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("twin", ["numpy", "torch"])
-def test_the_array_executors_follow_the_kernels(name, twin):
+@pytest.mark.parametrize("sizes", [(6, 19, 11), (3, 170, 195)], ids=["small", "split in halves"])
+def test_the_array_executors_follow_the_kernels(name, twin, sizes):
     if twin == "torch":
         pytest.importorskip("torch")
-    rule = rules(6, 19, 11, Optimiser(0.5))[name]
+    rule = rules(*sizes, Optimiser(0.5))[name]
     expected = outcome(twin, *rule)
     for kind in INSTRUCTION_SETS:
         for state, values in outcome(kind, *rule).items():

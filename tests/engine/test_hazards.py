@@ -1,8 +1,10 @@
-"""Fused statements must act as if each were finished before the next began."""
+"""Fused or reordered statements must act as if each were finished before the next began."""
+
+from itertools import chain
 
 import numpy as np
 import pytest
-from harness import EXECUTORS, executor, matrix, on_every_executor, seeded
+from harness import EXECUTORS, executor, matrix, on_every_executor, openmp_threads, seeded
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -75,7 +77,7 @@ def the_target_as_a_late_argument(a, b, c):
     yield a, maximum(b * c + a, a) - a * a
 
 
-def check(kind, statements):
+def check(kind, statements, n_threads=1):
     arrays = {name: matrix(i, SIZE, SIZE) / 4 for i, name in enumerate("abc")}
 
     def rule(r):
@@ -83,9 +85,10 @@ def check(kind, statements):
             r.assign(target, value)
 
     running = executor(kind, rule, state=arrays)
-    running.run("step")
+    with openmp_threads(n_threads, always=True):
+        running.run("step", 2)
     expected = [array.astype(float) for array in arrays.values()]
-    for target, value in statements(*expected):
+    for target, value in chain(statements(*expected), statements(*expected)):
         target[:] = value.copy()
     for name, values in zip(arrays, expected, strict=True):
         assert_allclose(running.read(name), values, atol=1e-4 * np.abs(values).max(), err_msg=name)
@@ -95,6 +98,7 @@ def check(kind, statements):
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_known_hazards(kind, name):
     check(kind, PROGRAMS[name])
+    check(kind, PROGRAMS[name], n_threads=3)
 
 
 FORMULAS = [
@@ -120,3 +124,4 @@ def test_random_programs_over_shared_views(plan):
 
     for kind in EXECUTORS:
         check(kind, statements)
+    check(EXECUTORS[0], statements, n_threads=3)

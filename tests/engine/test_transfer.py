@@ -100,6 +100,8 @@ def test_csr_rows_load_like_dense_ones(kind, width):
     [
         Feed(np.zeros((2, 5))),
         Feed(np.zeros((0, 4))),
+        Feed(np.zeros((2, 4)), order=np.array([0, 2])),
+        Feed(np.zeros((2, 4)), order=np.array([-1, 0])),
         Feed(np.zeros((2, 4), np.float16)),
         Feed(np.zeros((2, 4), ">f8")),
         Feed(np.zeros((2, 8))[:, ::2]),

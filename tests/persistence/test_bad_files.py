@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pytest
+from catalogue import exact_outputs
 from fuzzing import SAVED, fuzz, packed, unpacked
 
 from skdeep import BernoulliRBM, load
@@ -122,6 +123,16 @@ def test_crafted_values(value, data, message, load_bytes):
 def test_text_that_is_no_model(text, load_bytes):
     with pytest.raises(ValueError, match="is damaged"):
         load_bytes(packed(text))
+
+
+@pytest.mark.parametrize("name", ["AttributeCNN", "ZCAWhitening"])
+def test_an_edited_image_size_is_refused_before_any_resizing(name, load_bytes, monkeypatch):
+    document, data = unpacked((SAVED / f"{name}-default.skdeep").read_bytes())
+    document["model"]["estimator"][2]["_read_size"] = 10**5
+    model = load_bytes(packed(document, data))
+    monkeypatch.setattr("PIL.ImageOps.fit", lambda _, size: pytest.fail(f"resized to {size}"))
+    with pytest.raises(ValueError):
+        exact_outputs(model, np.zeros((1, 4, 4, 3), np.uint8))
 
 
 @pytest.mark.skipif(os.name != "posix", reason="the caps need POSIX")
