@@ -47,8 +47,9 @@ def test_a_seed_fixes_a_fit_and_a_stream_on_sparse_rows_with_gaps(entry, device)
 @on_every_device
 def test_a_short_fit_follows_the_kernels(entry, device):
     # Both executors draw the same noise, so they part only by rounding.
-    X = entry.data(3)[0]
-    ours, kernels = (entry.fitted(device=name) for name in (device, "cpu"))
+    # Unrolling standardises codes, which magnifies that rounding if an RBM has learnt nothing yet.
+    X, settings = entry.data(3)[0], {"pretrain_iter": 10} if entry.has("pretrain_iter") else {}
+    ours, kernels = (entry.fitted(device=name, **settings) for name in (device, "cpu"))
     assert np.abs(ours.transform(X) - kernels.transform(X)).mean() < 0.01
     assert_same(outputs(ours, X), outputs(ours.set_params(device="cpu"), X), 1e-5)
 
