@@ -183,7 +183,9 @@ def speed(args: argparse.Namespace) -> None:
         if unit == "ELU":
             model = StackedAutoencoder(sizes, batch_size=batch, **common)
         else:
-            model = AutoencoderEmbedding(3, hidden_layer_sizes=sizes[:-1], batch_size=batch, **common)
+            model = AutoencoderEmbedding(
+                3, hidden_layer_sizes=sizes[:-1], batch_size=batch, **common
+            )
         clock, epoch = EpochClock(), torch_epoch(X, sizes, batch, unit)
         model.set_callbacks(clock).fit(X)
         ours, theirs = np.diff(clock.ends).min(), min(seconds(epoch) for _ in range(4))

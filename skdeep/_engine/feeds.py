@@ -59,7 +59,7 @@ class Feed:
         if self.pointers is None:
             fits = self.values.shape[1:] == (width,) and is_loadable(self.values)
             if self.order is not None and self.length:
-                fits &= 0 <= self.order.min() and self.order.max() < len(self.values)
+                fits &= self.order.min() >= 0 and self.order.max() < len(self.values)
             vectors = [(self.offset, np.float64), (self.gain, np.float64)]
         else:
             fits = self.values.dtype == np.float32 and not written

@@ -12,7 +12,7 @@ from .executor import Executor
 from .recording import Recording
 from .torch_executor import TorchExecutor
 
-DEVICES = {"cpu", "cuda", "torch-cpu"}
+DEVICES: set[str] = {"cpu", "cuda", "torch-cpu"}
 
 # Recording a rule takes longer than predicting one row or learning from a small chunk, so idle
 # programs are kept, up to these limits. A program in use belongs to one thread.

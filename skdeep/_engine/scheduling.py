@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .. import _gibbs
+from .. import _gibbs  # type: ignore[attr-defined]
 from .expressions import Apply, Buffer, Expression, Factor, Product
 from .recording import Assign, Descend, Primitive, Reduce, clashes, nodes, reads
 

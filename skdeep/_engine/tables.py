@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _gibbs
+from .. import _gibbs  # type: ignore[attr-defined]
 from .expressions import Apply, Buffer, Constant, Expression, Noise, Product, SparseRows
 from .recording import Assign, Descend, Primitive, Recording, Reduce, nodes
 from .scheduling import PANEL, Columns, HalfProduct, independent_rows, schedule

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .. import _gibbs
+from .. import _gibbs  # type: ignore[attr-defined]
 
 
 def load_kernels(instruction_set: str) -> Any:

@@ -16,13 +16,13 @@ from .validation import draw_seed
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
-AUTO = StrOptions({"auto"})
-COUNT = Interval(Integral, 1, None, closed="left")
-EPOCHS = Interval(Integral, 0, None, closed="left")
-POSITIVE = Interval(Real, 0, None, closed="neither")
-NON_NEGATIVE = Interval(Real, 0, None, closed="left")
-BELOW_ONE = Interval(Real, 0, 1, closed="left")
-FRACTION = Interval(Real, 0, 1, closed="neither")
+AUTO: Any = StrOptions({"auto"})
+COUNT: Any = Interval(Integral, 1, None, closed="left")
+EPOCHS: Any = Interval(Integral, 0, None, closed="left")
+POSITIVE: Any = Interval(Real, 0, None, closed="neither")
+NON_NEGATIVE: Any = Interval(Real, 0, None, closed="left")
+BELOW_ONE: Any = Interval(Real, 0, 1, closed="left")
+FRACTION: Any = Interval(Real, 0, 1, closed="neither")
 HIDDEN_UNITS: dict[str, Unit] = {"bernoulli": Bernoulli(), "relu": Rectified()}
 
 
@@ -58,9 +58,9 @@ def fitting(method: Method) -> Method:
 
 
 def check_count(value: Any, name: str, least: int = 1) -> int:
-    if not isinstance(value, Integral) or value < least:  # type: ignore[operator]
+    if not isinstance(value, int | np.integer) or value < least:
         raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}.")
-    return int(value)  # type: ignore[call-overload]
+    return int(value)
 
 
 def check_layer_sizes(sizes: Any, least: int = 1) -> tuple[int, ...]:
@@ -103,7 +103,7 @@ class TrainedEstimator(
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn asks."""
-        vars(self).update({k: v for k, v in arguments.items() if k not in ("self", "__class__")})
+        self.__dict__.update({k: v for k, v in arguments.items() if k not in ("self", "__class__")})
 
     def _validate_changed_params(self) -> None:
         # scikit-learn validates on the first partial_fit only, but set_params may come between two.

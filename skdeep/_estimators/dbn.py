@@ -68,8 +68,8 @@ class DBNClassifier(_PretrainedByRBMs, NetworkClassifier):
         Epochs for each RBM. "auto" is 10, or up to 50 for few rows. 0 gives a plain
         back-propagation network.
     max_iter : int or "auto", default="auto"
-        Epochs of back-propagation, over which the rate falls to 0. "auto" is 40, or up to 200 for
-        few rows.
+        Epochs of back-propagation, over which the rate falls to 0. "auto" is 60, or more for few
+        rows.
     learning_rate : float or "auto", default="auto"
         Adam's first step size in back-propagation. "auto" is lower for wider layers.
     batch_size : int or "auto", default="auto"
@@ -77,13 +77,14 @@ class DBNClassifier(_PretrainedByRBMs, NetworkClassifier):
     dropout : float or "auto", default="auto"
         The share of hidden units dropped at each step. "auto" is less for narrow layers.
     input_noise : float or "auto", default="auto"
-        Noise on the input at each step: the share of Bernoulli units dropped, or the standard
-        deviation added to standardised Gaussian ones.
+        The standard deviation of the noise added to the scaled input at each step or, for data
+        that is nearly all zeros, the share of entries dropped. "auto" is 0.35 at most.
     weight_decay : float or "auto", default="auto"
         Each step shrinks the weights by this times the rate. "auto" falls as the rows grow.
     early_stopping : bool or "auto", default="auto"
         Whether to stop when the loss on validation rows stops falling, and go back to its lowest
-        point. With False, exactly `max_iter` epochs run.
+        point. "auto" stops only if that loss clearly rises. Rows that were held out are learnt in
+        a few last epochs. With False, exactly `max_iter` epochs run.
     validation_fraction : float, default=0.1
         The share of the rows that decides when to stop, unless `fit` is given `X_val`.
     n_iter_no_change : int, default=20
@@ -177,8 +178,8 @@ class DBNRegressor(_PretrainedByRBMs, NetworkRegressor):
         Epochs for each RBM. "auto" is 10, or up to 50 for few rows. 0 gives a plain
         back-propagation network.
     max_iter : int or "auto", default="auto"
-        Epochs of back-propagation, over which the rate falls to 0. "auto" is 40, or up to 200 for
-        few rows.
+        Epochs of back-propagation, over which the rate falls to 0. "auto" is 60, or more for few
+        rows.
     learning_rate : float or "auto", default="auto"
         Adam's first step size in back-propagation. "auto" is lower for wider layers.
     batch_size : int or "auto", default="auto"
@@ -186,13 +187,14 @@ class DBNRegressor(_PretrainedByRBMs, NetworkRegressor):
     dropout : float or "auto", default="auto"
         The share of hidden units dropped at each step. "auto" is less for narrow layers.
     input_noise : float or "auto", default="auto"
-        Noise on the input at each step: the share of Bernoulli units dropped, or the standard
-        deviation added to standardised Gaussian ones.
+        The standard deviation of the noise added to the scaled input at each step or, for data
+        that is nearly all zeros, the share of entries dropped. "auto" is 0.35 at most.
     weight_decay : float or "auto", default="auto"
         Each step shrinks the weights by this times the rate. "auto" falls as the rows grow.
     early_stopping : bool or "auto", default="auto"
         Whether to stop when the loss on validation rows stops falling, and go back to its lowest
-        point. With False, exactly `max_iter` epochs run.
+        point. "auto" stops only if that loss clearly rises. Rows that were held out are learnt in
+        a few last epochs. With False, exactly `max_iter` epochs run.
     validation_fraction : float, default=0.1
         The share of the rows that decides when to stop, unless `fit` is given `X_val`.
     n_iter_no_change : int, default=20

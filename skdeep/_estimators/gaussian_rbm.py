@@ -33,7 +33,7 @@ class GaussianReLURBM(BaseRBM):
     batch_size : int or "auto", default="auto"
         Rows, and chains, in a step. "auto" is 20 to 100 by the number of rows.
     n_iter : int or "auto", default="auto"
-        Epochs. "auto" is 10, or up to 300 for few rows.
+        Epochs. "auto" is 10, or up to 300 for few rows and weights.
     algorithm : {"auto", "pcd", "cd", "pt"}, default="auto"
         Persistent chains, chains started at the data, or parallel tempering (not for "relu").
         "auto" is "pcd", but a model of up to 65,536 weights whose chains are stuck in their modes

@@ -34,7 +34,7 @@ class Monitor:
     def stage(
         self, name: str, n_epochs: int, attributes: Attributes | None = None
     ) -> Iterator[Watcher]:
-        """`attributes` turns a snapshot into fitted attributes, if the model can predict by then."""
+        """`attributes` turns a snapshot into fitted attributes, if the model can predict yet."""
         context = self.root
         if context and self.staged:
             context = context.subcontext(task_name=name, max_subtasks=n_epochs)

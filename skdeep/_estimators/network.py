@@ -188,7 +188,7 @@ class NetworkEstimator(TrainedEstimator):
                 losses = tuner.train("fine-tuning", examples, recipe.n_epochs)
             self._finish_tuning(task, tuner)
             state = finite_state(step, recipe.schedule)
-        vars(self).update(self._attributes(state))
+        self.__dict__.update(self._attributes(state))
         self.loss_curve_ = self.loss_curve_ + losses
         self.n_iter_ = len(self.loss_curve_)
         kept = {name: values for name, values in state.items() if "." in name}

@@ -195,7 +195,8 @@ class BaseRBM(RBMTraining):
             A dense copy of X, with the known entries untouched.
         """
         rows = self._rows(X)
-        complete, incomplete = rows.dense().astype(float_type(rows)), rows.incomplete()
+        incomplete = rows.incomplete()
+        complete: np.ndarray = rows.dense().astype(float_type(rows))
         if len(incomplete):
             for block, mean in inference.conditional_means(
                 self._model(), rows.subset(incomplete), 0

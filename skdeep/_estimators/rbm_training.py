@@ -3,15 +3,14 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
 from .._engine.executor import State
 from .._engine.programs import program
-from .._engine.recording import Optimiser
 from .._engine.rows import Rows
-from .._engine.scaling import Moments, Scaling
+from .._engine.scaling import Moments
 from .._rules import tempering
 from .._rules.chains import chain_memory
 from .._rules.contrast import PROBE_ROWS, Contrast, contrastive_divergence
@@ -20,80 +19,33 @@ from .._rules.epochs import (
     Progress,
     Schedule,
     Watcher,
-    even_batch,
     finite_state,
     run_epochs,
     run_pass,
 )
 from .._rules.stack import Model, Stack
-from .._sklearn import StrOptions
-from .._units import Bernoulli
 from .base import (
-    AUTO,
-    BELOW_ONE,
-    COUNT,
-    EPOCHS,
-    FRACTION,
-    TrainedEstimator,
-    auto,
     fitting,
     random_weights,
 )
 from .monitor import Monitor
+from .rbm_settings import RBMSettings
 from .validation import check_fitted, check_rows, draw_seed, fitted_array
 
 Stage = Callable[[int, Any], AbstractContextManager[Watcher]]
 _PROBED = 256
 # The correlation with their start that chains keep after 100 steps, past which they are stuck.
 _STUCK = 0.2
-_LOW_CONTRAST = 0.4
-# Past this many weights, the rungs of the ladder are too far apart to repay their cost.
-_MOST_TEMPERED = 2**16
 
 
-class RBMTraining(TrainedEstimator):
+class RBMTraining(RBMSettings):
     """A subclass gives its layers (`_stack`) and its scaling (`_learn_scaling`, `_scaling`)."""
-
-    n_components: int
-    learning_rate: Any
-    batch_size: Any
-    n_iter: Any
-    algorithm: str
-    n_gibbs_steps: int
-    solver: str
-    momentum: float
-    weight_decay: Any
-    sparsity_target: float | None
-    centering: bool
-    schedule: str
-    shuffle: bool
-    warm_start: bool
-    components_: np.ndarray
-    # The optimiser's and the chains' arrays, the column moments, and the seed and step count.
-    _training: dict[str, Any]
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **TrainedEstimator._parameter_constraints,
-        "n_components": [COUNT],
-        "n_iter": [AUTO, EPOCHS],
-        "algorithm": [StrOptions({"auto", "pcd", "cd", "pt"})],
-        "n_gibbs_steps": [COUNT],
-        "solver": [StrOptions({"auto", "sgd", "adam"})],
-        "momentum": [BELOW_ONE],
-        "sparsity_target": [None, FRACTION],
-        "centering": ["boolean"],
-        "schedule": [StrOptions({"quadratic", "linear", "constant"})],
-        "shuffle": ["boolean"],
-    }
 
     def _stack(self, n_visible: int, n_hidden: int) -> Stack:
         raise NotImplementedError
 
     def _learn_scaling(self, rows: Rows, seen: Moments, new: Moments) -> None:
         """Set the scaling's attributes, from all rows so far and from the latest ones."""
-        raise NotImplementedError
-
-    def _scaling(self) -> Scaling:
         raise NotImplementedError
 
     def _shapes_to_state(self) -> State:
@@ -145,34 +97,6 @@ class RBMTraining(TrainedEstimator):
             self._fit_rows(rows, rows.moments(), lambda *a: monitor.stage("fit", *a), streaming)
         return self
 
-    def _batch_size(self, n_rows: int) -> int:
-        return auto(self.batch_size, int(np.clip(n_rows // 20, 20, 100)))
-
-    def _n_epochs(self, rows: Rows) -> int:
-        steps = -(-len(rows) // self._batch_size(len(rows)))
-        wanted = min(3000, int(2e9) // (rows.width * self.n_components))
-        return auto(self.n_iter, int(np.clip(-(-wanted // steps), 10, 300)))
-
-    def _schedule(self, stack: Stack, batch: int, streaming: bool) -> Schedule:
-        n_visible, n_hidden = (layer.size for layer in stack)
-        n_weights, noise = n_visible * n_hidden, (batch / 100) ** 0.25
-        # Rectifiers and Gaussians have no ceiling, so their steps add up across a layer.
-        unbounded = sum(layer.unit.is_unbounded for layer in stack)
-        if self.solver == "sgd":
-            optimiser = Optimiser(self.momentum)
-            rate = 0.1 / max(n_visible, n_hidden) ** 0.5 if unbounded else 0.3
-        else:
-            # Every weight moves by about the rate, so a field moves more in a wider layer.
-            optimiser = Optimiser(self.momentum, 0.999)
-            rate = min(0.25 * noise / n_weights**0.25, 0.05) * (1, 0.5, 0.3)[unbounded]
-            if unbounded == 2:
-                rate = min(rate, 0.7 * noise / (n_weights * n_hidden**2) ** 0.25)
-        kind = "stream" if streaming and self.schedule != "constant" else self.schedule
-        if self.learning_rate != "auto":
-            # With no solver named, a number is on the scale of scikit-learn's default of 0.1.
-            rate = self.learning_rate * (rate / 0.1 if self.solver == "auto" else 1)
-        return Schedule(rate, optimiser, kind, nominal_rate=auto(self.learning_rate, None))
-
     def _fit_rows(
         self, rows: Rows, moments: Moments, stage: Stage | None = None, streaming: bool = False
     ) -> None:
@@ -198,52 +122,6 @@ class RBMTraining(TrainedEstimator):
                     schedule = replace(schedule, rate=schedule.rate * 0.15)
                 plan = replace(plan, algorithm="pt")
                 self._train(rows, plan, schedule, spare, progress, watcher)
-
-    def _may_temper(self, stack: Stack) -> bool:
-        model = Model(stack, {})
-        return self.algorithm == "auto" and model.has_energy and model.n_weights <= _MOST_TEMPERED
-
-    def _plan(
-        self, stack: Stack, n_rows: int, moments: Moments, streaming: bool
-    ) -> tuple[Contrast, Schedule]:
-        # A stream's length is unknown, so it is taken to be long. Powers of two let its chunks
-        # share a recorded step.
-        seen = self._training["moments"][0].max()
-        expected = 2 ** int(np.log2(max(seen, 2048))) if streaming else n_rows
-        size = self._batch_size(expected)
-        batch = even_batch(n_rows, size)
-        schedule = self._schedule(stack, batch, streaming)
-        # A stream's chains grow in number with its chunks, and none is dropped.
-        n_chains = len(self._training.get("state", {}).get("chain1", ())) if streaming else 0
-        n_chains = min(size, max(n_rows, n_chains, 16))
-        variance, contrast = self._spread(stack)
-        # A normal prior on the weights, which counts for less as the rows grow in number.
-        prior = 0.3 * variance**0.8 * contrast**2 if stack[0].unit == Bernoulli() else 2
-        plan = Contrast(
-            batch,
-            batch if self.algorithm == "cd" else n_chains,
-            schedule.optimiser,
-            "pcd" if self.algorithm == "auto" else self.algorithm,
-            self.n_gibbs_steps,
-            self.centering,
-            auto(self.weight_decay, float(f"{prior / expected:.1e}")),
-            self.sparsity_target,
-            missing=bool(moments.known.min() < n_rows),
-            soft=contrast < _LOW_CONTRAST,
-        )
-        return plan, schedule
-
-    def _spread(self, stack: Stack) -> tuple[float, float]:
-        """The scaled data's total variance, and its share of what bits of those means would have.
-
-        Against binary chains, data of such low contrast is best fitted with no weights at all.
-        """
-        seen, gain = Moments(*self._training["moments"]), self._scaling().gain
-        variance = float(((seen.deviation * (1 if gain is None else gain)) ** 2).sum())
-        if stack[0].unit != Bernoulli() or not variance:
-            return variance, 1.0
-        mean = self._training["data"]["centre0"][seen.deviation > 0]
-        return variance, variance / max(float((mean * (1 - mean)).sum()), variance)
 
     def _train(
         self,
@@ -298,7 +176,7 @@ class RBMTraining(TrainedEstimator):
                 worst_loss=1e4,  # standardised data has an error of 1 with no model at all
             )
             state = snapshot()
-        vars(self).update(self._attributes(state))
+        self.__dict__.update(self._attributes(state))
         self.loss_curve_ = self.loss_curve_ + curve
         self.n_iter_ = len(self.loss_curve_)
         kept = {k: v for k, v in state.items() if k.startswith(("chain", "centre1")) or "." in k}

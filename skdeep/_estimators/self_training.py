@@ -1,4 +1,4 @@
-"""Self-training: a classifier learns, under its noise, the labels that it gives to unlabelled rows."""
+"""Self-training: a classifier learns, under its noise, its own labels for unlabelled rows."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -143,7 +143,7 @@ class SupervisedNetwork(NetworkEstimator):
         return rows
 
     def _build_layers(self) -> tuple[Dense, ...]:
-        self._hidden = {
+        self._hidden: dict[str, Any] = {
             "sizes": list(check_layer_sizes(self.hidden_layer_sizes)),
             "units": self.hidden_units,
         }

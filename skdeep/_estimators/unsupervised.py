@@ -128,7 +128,9 @@ class Autoencoder(NetworkEstimator):
         )
         n_steps = min(6000, _MOST_WORK / sum(x.n_inputs * x.size for x in self._layers()))
         n_epochs = auto(self.max_iter, int(np.clip(n_steps * batch / n_rows, 40, 200)))
-        return Recipe(self._with_own_terms(plan), schedule, n_epochs, auto(self.early_stopping, False))
+        return Recipe(
+            self._with_own_terms(plan), schedule, n_epochs, auto(self.early_stopping, False)
+        )
 
     def transform(self, X: Any) -> np.ndarray:
         """Encode the rows.

@@ -1,4 +1,4 @@
-"""Learning by contrast: raise the probability of the data, and lower that of the model's samples."""
+"""Learning by contrast: raise the probability of the data, and lower that of the chains."""
 
 import math
 from dataclasses import dataclass

@@ -15,7 +15,7 @@ from .stack import Model, Network, Stack
 
 # Up to this many weights, sums are in float64 NumPy; beyond it, in the float32 kernels.
 _SMALL_MODEL = 1024
-# The most states times units that enumeration takes on: for log Z, and for every row's conditionals.
+# The most states times units that enumeration takes on: for log Z, and for conditionals.
 _ENUMERABLE = 2**30
 _ENUMERABLE_PER_ROW = 2**12
 

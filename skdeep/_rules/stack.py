@@ -66,7 +66,7 @@ class Network:
 
     While it learns, the energy is in terms of states minus `centre{i}` (zero, if not `centred`),
     with biases `centred_bias{i}`. The sections "begin" and "end" convert from and to `bias{i}`.
-    `packed` takes copies of the weights both ways, from `Model.packed_state`, which repays long chains.
+    `packed` copies the weights both ways, from `Model.packed_state`, which repays long chains.
     """
 
     def __init__(

@@ -221,7 +221,8 @@ cdef class Machine:
         cdef Worker worker
         memset(&worker, 0, sizeof(Worker))
         worker.matrices, worker.feeds = self.matrices, self.feeds
-        worker.clock, worker.seed_low, worker.seed_high = <uint32_t>clock, <uint32_t>seed, seed >> 32
+        worker.clock = <uint32_t>clock
+        worker.seed_low, worker.seed_high = <uint32_t>seed, seed >> 32
         worker.row_keys = <const uint32_t*>start_of(row_keys)
 
         cdef Py_ssize_t size = self.scratch_bytes, first = 0, last

@@ -1,7 +1,7 @@
 # Functions of one vector: exp, log and the random generator.
 
 cdef extern from "simd.h" nogil:
-    # Declared as scalars, so that Cython writes plain operators; to the C compiler they are vectors.
+    # Declared as scalars, so that Cython writes plain operators. In C they are vectors.
     ctypedef float vec
     ctypedef unsigned int uvec
     enum:
