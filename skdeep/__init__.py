@@ -4,7 +4,9 @@ from ._estimators.autoencoder_classifier import StackedAutoencoderClassifier
 from ._estimators.bernoulli_rbm import BernoulliRBM
 from ._estimators.class_split import ClassShuffleSplit
 from ._estimators.continuous_rbm import ContinuousRBM
+from ._estimators.dbm_shape import DBMShapeModel
 from ._estimators.dbn import DBNClassifier, DBNRegressor
+from ._estimators.dbn_shape import DBNShapeModel
 from ._estimators.embedding import AutoencoderEmbedding
 from ._estimators.gaussian_rbm import GaussianReLURBM
 from ._estimators.imputer import RBMImputer
@@ -20,8 +22,10 @@ __all__ = [
     "BernoulliRBM",
     "ClassShuffleSplit",
     "ContinuousRBM",
+    "DBMShapeModel",
     "DBNClassifier",
     "DBNRegressor",
+    "DBNShapeModel",
     "GaussianReLURBM",
     "RBMImputer",
     "StackedAutoencoder",

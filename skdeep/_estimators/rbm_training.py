@@ -3,15 +3,14 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
 from .._engine.executor import State
 from .._engine.programs import program
-from .._engine.recording import Optimiser
 from .._engine.rows import Rows
-from .._engine.scaling import Moments, Scaling
+from .._engine.scaling import Moments
 from .._rules import tempering
 from .._rules.chains import chain_memory
 from .._rules.contrast import PROBE_ROWS, Contrast, contrastive_divergence
@@ -20,78 +19,33 @@ from .._rules.epochs import (
     Progress,
     Schedule,
     Watcher,
-    even_batch,
     finite_state,
     run_epochs,
     run_pass,
 )
 from .._rules.stack import Model, Stack
-from .._sklearn import StrOptions
-from .._units import Bernoulli
 from .base import (
-    AUTO,
-    BELOW_ONE,
-    COUNT,
-    EPOCHS,
-    FRACTION,
-    TrainedEstimator,
-    auto,
     fitting,
     random_weights,
 )
 from .monitor import Monitor
+from .rbm_settings import RBMSettings
 from .validation import check_fitted, check_rows, draw_seed, fitted_array
 
 Stage = Callable[[int, Any], AbstractContextManager[Watcher]]
 _PROBED = 256
-# Past this many weights, the rungs of the ladder are too far apart to repay their cost.
-_MOST_TEMPERED = 2**16
-T = tempering.T
+# The correlation with their start that chains keep after 100 steps, past which they are stuck.
+_STUCK = 0.2
 
 
-class RBMTraining(TrainedEstimator):
+class RBMTraining(RBMSettings):
     """A subclass gives its layers (`_stack`) and its scaling (`_learn_scaling`, `_scaling`)."""
-
-    n_components: int
-    learning_rate: Any
-    batch_size: Any
-    n_iter: Any
-    algorithm: str
-    n_gibbs_steps: int
-    solver: str
-    momentum: float
-    weight_decay: Any
-    sparsity_target: float | None
-    centering: bool
-    schedule: str
-    shuffle: bool
-    warm_start: bool
-    components_: np.ndarray
-    # The optimiser's and the chains' arrays, the column moments, and the seed and step count.
-    _training: dict[str, Any]
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **TrainedEstimator._parameter_constraints,
-        "n_components": [COUNT],
-        "n_iter": [AUTO, EPOCHS],
-        "algorithm": [StrOptions({"auto", "pcd", "cd", "pt"})],
-        "n_gibbs_steps": [COUNT],
-        "solver": [StrOptions({"auto", "sgd", "adam"})],
-        "momentum": [BELOW_ONE],
-        "sparsity_target": [None, FRACTION],
-        "centering": ["boolean"],
-        "schedule": [StrOptions({"quadratic", "linear", "constant"})],
-        "shuffle": ["boolean"],
-    }
 
     def _stack(self, n_visible: int, n_hidden: int) -> Stack:
         raise NotImplementedError
 
     def _learn_scaling(self, rows: Rows, seen: Moments, new: Moments) -> None:
         """Set the scaling's attributes, from all rows so far and from the latest ones."""
-        raise NotImplementedError
-
-    def _scaling(self) -> Scaling:
         raise NotImplementedError
 
     def _shapes_to_state(self) -> State:
@@ -143,31 +97,6 @@ class RBMTraining(TrainedEstimator):
             self._fit_rows(rows, rows.moments(), lambda *a: monitor.stage("fit", *a), streaming)
         return self
 
-    def _batch_size(self, n_rows: int) -> int:
-        return auto(self.batch_size, int(np.clip(n_rows // 20, 20, 100)))
-
-    def _n_epochs(self, rows: Rows) -> int:
-        steps = -(-len(rows) // self._batch_size(len(rows)))
-        wanted = min(T.get("steps", 3000), int(2e9) // (rows.width * self.n_components))
-        return auto(self.n_iter, int(np.clip(-(-wanted // steps), 10, 300)))
-
-    def _schedule(self, stack: Stack, batch: int, streaming: bool) -> Schedule:
-        n_visible, n_hidden = (layer.size for layer in stack)
-        binary = all(layer.unit == Bernoulli() for layer in stack)
-        if self.solver != "sgd":
-            optimiser = Optimiser(self.momentum, T.get("b2", 0.999))
-            # Every weight moves by about the rate, so a field moves more in a wider layer.
-            rate = T.get("rate", 0.25) * (batch / 100) ** 0.25 / (n_visible * n_hidden) ** 0.25
-            rate = min(rate, 0.05) * (1 if binary else T.get("real", 0.3))
-        else:
-            optimiser = Optimiser(self.momentum)
-            rate = T.get("sgd", 0.3) if binary else 0.1 / max(n_visible, n_hidden) ** 0.5
-        kind = "stream" if streaming and self.schedule != "constant" else self.schedule
-        if self.learning_rate != "auto":
-            # With no solver named, a number is on the scale of scikit-learn's default of 0.1.
-            rate = self.learning_rate * (rate / 0.1 if self.solver == "auto" else 1)
-        return Schedule(rate, optimiser, kind, nominal_rate=auto(self.learning_rate, None))
-
     def _fit_rows(
         self, rows: Rows, moments: Moments, stage: Stage | None = None, streaming: bool = False
     ) -> None:
@@ -193,54 +122,6 @@ class RBMTraining(TrainedEstimator):
                     schedule = replace(schedule, rate=schedule.rate * 0.15)
                 plan = replace(plan, algorithm="pt")
                 self._train(rows, plan, schedule, spare, progress, watcher)
-
-    def _may_temper(self, stack: Stack) -> bool:
-        model = Model(stack, {})
-        return self.algorithm == "auto" and model.has_energy and model.n_weights <= _MOST_TEMPERED
-
-    def _plan(
-        self, stack: Stack, n_rows: int, moments: Moments, streaming: bool
-    ) -> tuple[Contrast, Schedule]:
-        # A stream's length is unknown, so it is taken to be long. Powers of two let its chunks
-        # share a recorded step.
-        seen = self._training["moments"][0].max()
-        expected = 2 ** int(np.log2(max(seen, 2048))) if streaming else n_rows
-        size = self._batch_size(expected)
-        batch = even_batch(n_rows, size)
-        schedule = self._schedule(stack, batch, streaming)
-        # A stream's chains grow in number with its chunks, and none is dropped.
-        n_chains = len(self._training.get("state", {}).get("chain1", ())) if streaming else 0
-        n_chains = min(size, max(n_rows, n_chains, 16))
-        contrast = self._contrast(stack)
-        plan = Contrast(
-            batch,
-            batch if self.algorithm == "cd" else n_chains,
-            schedule.optimiser,
-            "pcd" if self.algorithm == "auto" else self.algorithm,
-            self.n_gibbs_steps,
-            self.centering,
-            auto(
-                self.weight_decay,
-                T.get("wd", 2.0) / expected * min(1, float(f"{contrast:.0e}")) ** 2,
-            ),
-            self.sparsity_target,
-            missing=bool(moments.known.min() < n_rows),
-            soft=contrast < T.get("soft", 0.4),
-        )
-        return plan, schedule
-
-    def _contrast(self, stack: Stack) -> float:
-        """The data's variance as a share of what bits with the same means would have.
-
-        Against binary chains, data of low contrast is best fitted with no weights at all.
-        """
-        seen, scaling = Moments(*self._training["moments"]), self._scaling()
-        if stack[0].unit != Bernoulli() or not seen.deviation.any():
-            return 1.0
-        varies = seen.deviation > 0
-        mean = scaling.to_model(seen.mean)[varies]
-        variance = (seen.deviation * (1 if scaling.gain is None else scaling.gain))[varies] ** 2
-        return float(variance.sum() / max((mean * (1 - mean)).sum(), variance.sum()))
 
     def _train(
         self,
@@ -276,8 +157,7 @@ class RBMTraining(TrainedEstimator):
                 nonlocal stuck
                 if spare_epochs and len(curve) == n_epochs - spare_epochs:
                     memory = chain_memory(Model(stack, snapshot()), probe, progress.seed)
-                    stuck = memory > T.get("stuck", 0.2)
-                    T["mem"] = round(memory, 2)
+                    stuck = memory > _STUCK
                 return stuck
 
             step.run("begin")
@@ -296,7 +176,7 @@ class RBMTraining(TrainedEstimator):
                 worst_loss=1e4,  # standardised data has an error of 1 with no model at all
             )
             state = snapshot()
-        vars(self).update(self._attributes(state))
+        self.__dict__.update(self._attributes(state))
         self.loss_curve_ = self.loss_curve_ + curve
         self.n_iter_ = len(self.loss_curve_)
         kept = {k: v for k, v in state.items() if k.startswith(("chain", "centre1")) or "." in k}
@@ -313,11 +193,9 @@ class RBMTraining(TrainedEstimator):
                 )
             state = self._training.get("state", {}) | self._model().state
         else:
-            weights = random_weights(seed, visible.size, hidden.size, T.get("init", 0.01))
+            weights = random_weights(seed, visible.size, hidden.size, 0.01)
             # Hidden units start mostly off: that learns as well, and products skip the zeros.
-            level = self.sparsity_target or float(
-                np.clip(T.get("level", 8) / hidden.size, 0.05, 0.5)
-            )
+            level = self.sparsity_target or float(np.clip(8 / hidden.size, 0.05, 0.5))
             bias = np.full(hidden.size, hidden.unit.field_for(np.array(level)))
             centre = np.full(hidden.size, level)
             state = data | {

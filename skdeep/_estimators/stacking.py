@@ -46,7 +46,7 @@ def stack_rbms(
             moments = _with_floor(inputs.moments())
         rbm._fit_rows(inputs, moments, partial(monitor.pretraining_stage, i))
         weights, bias, scaling = rbm.components_.T, rbm.intercept_hidden_, rbm._scaling()
-        if i > 0 and (gain := scaling.gain) is not None:
+        if i > 0 and scaling.offset is not None and (gain := scaling.gain) is not None:
             weights = (weights * gain[:, None]).astype(np.float32)
             bias = bias - np.einsum("i,ij", scaling.offset, weights)
         state |= {layer.weights: weights, layer.bias: bias}
@@ -55,5 +55,6 @@ def stack_rbms(
 
 def _with_floor(moments: Moments) -> Moments:
     """Standardising a unit that is almost never on would give it huge weights."""
-    squares = np.maximum(moments.squares, moments.squares.mean())
-    return moments._replace(squares=squares, high=np.full_like(squares, moments.high.max()))
+    floor = max(moments.squares.mean(), 0.3**2 * moments.known.max())
+    squares = np.maximum(moments.squares, floor)
+    return moments._replace(squares=squares, high=np.full_like(squares, moments.high.max() + 1))
