@@ -27,7 +27,8 @@ def mnist_bits(data):
 
 def report(name, rbm, X_train, X_test):
     start = time.perf_counter()
-    rbm.fit(X_train)
+    if X_train is not None:
+        rbm.fit(X_train)
     line = f"{name:<44} fit {time.perf_counter() - start:6.1f} s  "
     unnormalised = -rbm.free_energy(X_test).mean()
     log_z, error = log_partition(rbm, random_state=0)
@@ -57,14 +58,12 @@ def silhouettes(data):
     arrays = np.load(data / "caltech101_silhouettes_28_split1.npz")
     train, valid, test = (arrays[f"X_{part}"] for part in ("train", "valid", "test"))
     report("silhouettes, 500 hidden", BernoulliRBM(500, random_state=0), train, test)
-    candidates = [
-        BernoulliRBM(size, n_iter=300, weight_decay=decay, random_state=0)
-        for size, decay in ((500, 0.004), (500, 0.008), (2000, 0.004), (2000, 0.008))
-    ]
+    settings = {"n_iter": 300, "n_gibbs_steps": 8, "weight_decay": 0.002, "random_state": 0}
+    candidates = [BernoulliRBM(1000, l1_penalty=l1, **settings) for l1 in (0.0007, 0.0012)]
     scores = [rbm.fit(train).score(valid) for rbm in candidates]
     for rbm, score in zip(candidates, scores, strict=True):
         print(f"  validation {score:.2f}: {rbm}")
-    report("silhouettes, chosen on validation", candidates[np.argmax(scores)], train, test)
+    report("silhouettes, chosen on validation", candidates[np.argmax(scores)], None, test)
 
 
 def density(data):

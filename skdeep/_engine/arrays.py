@@ -87,8 +87,8 @@ class ArrayExecutor(Executor):
         for feed in stored:
             target = feeds[feed]
             values = self._to_host(self._feeds[feed][:n_steps])
-            values = values.reshape(-1, values.shape[2])[: target.length]
-            if target.offset is not None:
+            values = values.reshape(-1, self.recording.feeds[feed])[: target.length]
+            if target.offset is not None and target.gain is not None:
                 values = values * target.gain + target.offset
             target.values[: len(values)] = values
         return saw_odd_value

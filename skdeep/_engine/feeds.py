@@ -1,6 +1,7 @@
 """Host rows as a program sees them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -60,7 +61,7 @@ class Feed:
             fits = self.values.shape[1:] == (width,) and is_loadable(self.values)
             if self.order is not None and self.length:
                 fits &= self.order.min() >= 0 and self.order.max() < len(self.values)
-            vectors = [(self.offset, np.float64), (self.gain, np.float64)]
+            vectors: list[tuple[Any, type]] = [(self.offset, np.float64), (self.gain, np.float64)]
         else:
             fits = self.values.dtype == np.float32 and not written
             vectors = [(self.background, np.float32)]

@@ -12,7 +12,7 @@ from .._rules.exact import conditional_logits
 from .._rules.stack import Layer, Stack
 from .._sklearn import StrOptions
 from .._units import Bernoulli
-from .base import HIDDEN_UNITS
+from .base import HIDDEN_UNITS, NON_NEGATIVE
 from .rbm import BaseRBM
 from .value_range import covering_range, extremes, given_range, is_far_outside
 
@@ -45,6 +45,8 @@ class BernoulliRBM(BaseRBM):
         The weight of the past in the averaged gradient, with either solver.
     weight_decay : float or "auto", default="auto"
         The L2 penalty on the weights. "auto" falls as the number of rows grows.
+    l1_penalty : float, default=0.0
+        The L1 penalty on the weights. About 0.001 gives local filters, which suit few images.
     sparsity_target : float, default=None
         A mean activation that each hidden unit is drawn to.
     centering : bool, default=True
@@ -101,6 +103,7 @@ class BernoulliRBM(BaseRBM):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **BaseRBM._parameter_constraints,
         "hidden_units": [StrOptions(set(HIDDEN_UNITS))],
+        "l1_penalty": [NON_NEGATIVE],
         "value_range": [None, "array-like"],
     }
 
@@ -116,6 +119,7 @@ class BernoulliRBM(BaseRBM):
         solver: str = "auto",
         momentum: float = 0.0,
         weight_decay: float | str = "auto",
+        l1_penalty: float = 0.0,
         sparsity_target: float | None = None,
         centering: bool = True,
         schedule: str = "quadratic",

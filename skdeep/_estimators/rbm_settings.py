@@ -41,6 +41,7 @@ class RBMSettings(TrainedEstimator):
     solver: str
     momentum: float
     weight_decay: Any
+    l1_penalty: float = 0.0
     sparsity_target: float | None
     centering: bool
     schedule: str
@@ -126,6 +127,7 @@ class RBMSettings(TrainedEstimator):
             self.sparsity_target,
             missing=bool(moments.known.min() < n_rows),
             soft=contrast < _LOW_CONTRAST,
+            l1_penalty=self.l1_penalty,
         )
         return plan, schedule
 

@@ -51,7 +51,7 @@ def _to_rows(X: Any, convert: Any) -> Rows:
     if sparse.issparse(X):
         _check_indices(X)
     elif isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     elif hasattr(X, "columns") and hasattr(X, "iloc"):
         X = _numeric_frame(X)
     given, X = X, convert(X)

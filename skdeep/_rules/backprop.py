@@ -50,13 +50,13 @@ def backprop(r: Recording, layers: tuple[Dense, ...], plan: Backprop) -> None:
         # A dropped unit's output is 0, and so is the derivative there.
         errors.insert(0, r.let(gradient * (below.unit.derivative(outputs[i] * keep) * (1 / keep))))
 
-    rate, keep = r.load("rate", Buffer(1, 1)), r.load("keep", Buffer(1, 1))
+    rate, shrunk = r.load("rate", Buffer(1, 1)), r.load("keep", Buffer(1, 1))
     gradients = defaultdict(list)
     for layer, x, error in zip(layers, outputs, errors, strict=True):
         gradients[layer.weights].append(error.T @ x if layer.transposed else x.T @ error)
         r.descend(layer.bias, column_sum(error), plan.optimiser, rate)
     for name, terms in gradients.items():
-        r.descend(name, reduce(add, terms), plan.optimiser, rate, keep)
+        r.descend(name, reduce(add, terms), plan.optimiser, rate, shrunk)
 
     r.section("validate")
     _forward(r, layers, plan, noisy=False)

@@ -29,6 +29,7 @@ class Contrast:
     missing: bool = False
     # The chains keep the visible means, not draws.
     soft: bool = False
+    l1_penalty: float = 0.0
 
 
 class Phases:
@@ -86,6 +87,9 @@ class Phases:
 
     def descend_weights(self, i: int, gradient: Expression, rate: Buffer) -> None:
         plan = self.plan
+        if plan.l1_penalty:
+            # The sign of each weight, smoothed within 0.01 of zero so that weights can rest there.
+            gradient += plan.l1_penalty * maximum(minimum(100 * self.net.weights[i], 1.0), -1.0)
         self.net.r.descend(f"weights{i}", gradient, plan.optimiser, rate, penalty=plan.weight_decay)
 
     def _learn_shape(self, i: int, sign: Buffer, rate: Buffer) -> None:

@@ -58,7 +58,7 @@ def test_evidence_adds_to_the_visible_biases(case):
 
 def test_exact_marginals(case):
     rbm, X = case
-    assert_allclose(-inference.free_energies(rbm.model(), Rows(X)), rbm.log_marginals(X))
+    assert_allclose(-inference.free_energies(rbm.model(), Rows(X))[0], rbm.log_marginals(X))
 
 
 def test_annealed_marginals(case):
@@ -72,7 +72,7 @@ def test_free_energies_in_the_kernels(gaussian):
     rbm = TinyRBM.random(300, 6, gaussian, deviation=0.3)
     X = rbm.sample(9)
     assert_allclose(
-        -inference.free_energies(rbm.model(), Rows(X)), rbm.log_marginals(X), 1e-5, 1e-4
+        -inference.free_energies(rbm.model(), Rows(X))[0], rbm.log_marginals(X), 1e-5, 1e-4
     )
 
 
