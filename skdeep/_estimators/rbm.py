@@ -54,9 +54,11 @@ class BaseRBM(RBMTraining):
             # Where `sample` will start its chains. A stream keeps those of its latest rows.
             latest = rows.spread_sample(_CODES).scaled(self._scaling())
             state = model.state | {"fill": model.state["centre0"]}
-            codes = [propagate(_pass_to(model, 1), state, latest)[0]]
-            codes += [self._training["codes"]] if streaming and "codes" in self._training else []
-            self._training = self._training | {"codes": np.concatenate(codes)[:_CODES]}
+            codes = propagate(_pass_to(model, 1), state, latest)[0]
+            if streaming:
+                codes = np.concatenate([codes, self._training.get("codes", codes)])
+                codes = np.resize(codes, (_CODES, codes.shape[1]))
+            self._training = self._training | {"codes": codes}
 
     def transform(self, X: Any) -> np.ndarray:
         """Compute the hidden units' means.

@@ -195,7 +195,7 @@ class RBMTraining(RBMSettings):
         else:
             weights = random_weights(seed, visible.size, hidden.size, 0.01)
             # Hidden units start mostly off: that learns as well, and products skip the zeros.
-            level = self.sparsity_target or float(np.clip(8 / hidden.size, 0.05, 0.5))
+            level = self.sparsity_target or float(np.clip(8 / hidden.size, 0.5 if plan.soft else 0.05, 0.5))
             bias = np.full(hidden.size, hidden.unit.field_for(np.array(level)))
             centre = np.full(hidden.size, level)
             state = data | {

@@ -161,7 +161,7 @@ class SupervisedNetwork(NetworkEstimator):
         sizes, seen = self._hidden["sizes"], Moments(*self._training["moments"])
         # A sigmoid's slope is a quarter of a rectifier's, so its weights must grow further.
         reach = 4 if self._hidden["units"] == "bernoulli" else 1
-        rate = 0.04 * reach * min(1, batch / 32) ** 0.5 / max(*sizes, 64) ** 0.5
+        rate = 0.04 * reach * min(1, batch / 32) ** 0.25 / max(*sizes, 64) ** 0.5
         rate = auto(self.learning_rate, rate)
         # Unlabelled rows count too, or decay would wipe out what they taught. A handful of rows
         # could not hold the weights up against 500 / n.

@@ -10,7 +10,7 @@ from .sampler import Sampler
 from .stack import Network, Stack
 from .tempering import RUNGS, tempered_sweep
 
-# Sweeps that fill in a batch's unknown entries before it is learnt.
+# Sweeps of mean field that fill in a batch's unknown entries, before one of sampling.
 _FILLING_SWEEPS = 3
 _SPARSITY_COST = 3
 PROBE_ROWS = 64
@@ -145,8 +145,11 @@ def fill_unknown(net: Network, states: list[Buffer]) -> None:
     sampler = Sampler(net, states)
     sampler.observed = net.r.let(states[0])
     net.r.assign(states[0], sampler.clamped(0, net.row("centre", 0)))
+    # Means first: a draw given so blurred a row could land in another mode, and stay there.
     for _ in range(_FILLING_SWEEPS):
-        sampler.sweep()
+        for i, field in sampler.visits():
+            net.r.assign(states[i], sampler.mean(i, field))
+    sampler.sweep()
 
 
 def reconstruction_probe(net: Network, rows: int = PROBE_ROWS) -> None:

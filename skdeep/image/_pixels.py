@@ -10,10 +10,13 @@ from skdeep.image._reading import check_images, read_image
 
 _FLOATS = [np.float64, np.float32]
 _DEFAULT_SIZE = 32
+_LARGEST_SIZE = 2048
 
 
 def read_squares(images: list[Any], size: int) -> np.ndarray:
     """Read the central square of each image into a uint8 array (n, size, size, 3)."""
+    if size > _LARGEST_SIZE:
+        raise ValueError(f"image_size is {size}, but it can be {_LARGEST_SIZE} at most.")
     fit = require("PIL.ImageOps", "image").fit
     return np.stack([np.asarray(fit(read_image(image), (size, size))) for image in images])
 
