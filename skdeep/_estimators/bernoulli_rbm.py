@@ -7,7 +7,6 @@ import numpy as np
 from .._engine.expressions import softplus
 from .._engine.rows import Rows
 from .._engine.scaling import Moments, Scaling
-from .._rules import inference
 from .._rules.exact import conditional_logits
 from .._rules.stack import Layer, Stack
 from .._sklearn import StrOptions
@@ -21,6 +20,10 @@ class BernoulliRBM(BaseRBM):
     """Restricted Boltzmann machine with binary visible units.
 
     A script written for scikit-learn's class of this name runs with only the import changed.
+
+    Data that stays near its column means, such as a table of measurements, holds too little
+    variance for binary units. It is then learnt by CD on means, which gives useful features but a
+    poor density: :class:`GaussianReLURBM` is the model for such data.
 
     Parameters
     ----------
@@ -188,9 +191,7 @@ class BernoulliRBM(BaseRBM):
             v = rows.values(block).astype(np.float32)
             context = v.copy()
             if len(incomplete := np.flatnonzero(np.isnan(v).any(axis=1))):
-                for part, mean in inference.conditional_means(
-                    self._model(), Rows(v, incomplete), 0
-                ):
+                for part, mean in self._conditional_means(Rows(v, incomplete), 0):
                     context[incomplete[part]] = mean
             logits = conditional_logits(model, np.round(context))
             scores[block] = np.nansum(v * logits - softplus(logits), axis=1, dtype=np.float64)

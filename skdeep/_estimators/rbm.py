@@ -1,5 +1,6 @@
 """What every fitted RBM can do."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from .._rules.annealing import annealed_states
 from .._rules.chains import run_chains
 from .._rules.forward import Dense, propagate
 from .._rules.jumps import after_jumps
+from .._rules.sampler import MeanSampler
 from .._rules.stack import Model
 from .._units import Linear
 from .base import check_count
@@ -80,11 +82,15 @@ class BaseRBM(RBMTraining):
         model = self._parameters()
         means, incomplete = propagate(_pass_to(model, 1), model.state, rows, dtype)
         if len(incomplete):
-            for block, mean in inference.conditional_means(
-                self._model(), rows.subset(incomplete), 1
-            ):
+            for block, mean in self._conditional_means(rows.subset(incomplete), 1):
                 means[incomplete[block]] = mean
         return means
+
+    def _conditional_means(self, rows: Rows, layer: int) -> Iterator[tuple[slice, np.ndarray]]:
+        model = self._model()
+        if getattr(self, "_training", {}).get("soft"):
+            model.sampler = MeanSampler
+        return inference.conditional_means(model, rows, layer)
 
     def inverse_transform(self, H: Any) -> np.ndarray:
         """Compute the visible units' means, in the data's units.
@@ -200,9 +206,7 @@ class BaseRBM(RBMTraining):
         incomplete = rows.incomplete()
         complete: np.ndarray = rows.dense().astype(float_type(rows))
         if len(incomplete):
-            for block, mean in inference.conditional_means(
-                self._model(), rows.subset(incomplete), 0
-            ):
+            for block, mean in self._conditional_means(rows.subset(incomplete), 0):
                 given = complete[incomplete[block]]
                 filled = rows.scaling.to_user(mean)
                 complete[incomplete[block]] = np.where(np.isnan(given), filled, given)

@@ -116,17 +116,19 @@ class RBMSettings(TrainedEstimator):
         variance, contrast = self._spread(stack)
         # A normal prior on the weights, which counts for less as the rows grow in number.
         prior = 0.3 * variance**0.8 * contrast**2 if stack[0].unit == Bernoulli() else 2
+        soft = contrast < _LOW_CONTRAST and self.algorithm in ("auto", "cd")
+        algorithm = "cd" if soft else "pcd" if self.algorithm == "auto" else self.algorithm
         plan = Contrast(
             batch,
-            batch if self.algorithm == "cd" else n_chains,
+            batch if algorithm == "cd" else n_chains,
             schedule.optimiser,
-            "pcd" if self.algorithm == "auto" else self.algorithm,
+            algorithm,
             self.n_gibbs_steps,
             self.centering,
             auto(self.weight_decay, float(f"{prior / expected:.1e}")),
             self.sparsity_target,
             missing=bool(moments.known.min() < n_rows),
-            soft=contrast < _LOW_CONTRAST,
+            soft=soft,
             l1_penalty=self.l1_penalty,
         )
         return plan, schedule

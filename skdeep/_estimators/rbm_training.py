@@ -180,7 +180,11 @@ class RBMTraining(RBMSettings):
         self.loss_curve_ = self.loss_curve_ + curve
         self.n_iter_ = len(self.loss_curve_)
         kept = {k: v for k, v in state.items() if k.startswith(("chain", "centre1")) or "." in k}
-        self._training = self._training | {"progress": asdict(progress), "state": kept}
+        self._training = self._training | {
+            "progress": asdict(progress),
+            "state": kept,
+            "soft": plan.soft,
+        }
         return stuck and not watcher.stopped
 
     def _starting_state(self, stack: Stack, plan: Contrast, seed: int) -> State:
@@ -195,7 +199,9 @@ class RBMTraining(RBMSettings):
         else:
             weights = random_weights(seed, visible.size, hidden.size, 0.01)
             # Hidden units start mostly off: that learns as well, and products skip the zeros.
-            level = self.sparsity_target or float(np.clip(8 / hidden.size, 0.5 if plan.soft else 0.05, 0.5))
+            level = self.sparsity_target or float(
+                np.clip(8 / hidden.size, 0.5 if plan.soft else 0.05, 0.5)
+            )
             bias = np.full(hidden.size, hidden.unit.field_for(np.array(level)))
             centre = np.full(hidden.size, level)
             state = data | {

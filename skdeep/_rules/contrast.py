@@ -27,7 +27,7 @@ class Contrast:
     weight_decay: float = 0.0
     sparsity_target: float | None = None
     missing: bool = False
-    # The chains keep the visible means, not draws.
+    # The chains keep means, not draws: with "cd", the model learns to reconstruct.
     soft: bool = False
     l1_penalty: float = 0.0
 
@@ -129,13 +129,13 @@ def contrast_rbm(phases: Phases) -> None:
         r.assign(v_model, v)
     else:
         chains = Sampler(net, [v_model, r.state("chain1", *h_model.shape)])
+        move = net.mean if plan.soft else net.sample
         if plan.algorithm == "cd":
-            chains.draw(1, field)
+            r.assign(chains.states[1], move(1, field))
         field = Buffer(*h_model.shape)
         for _ in range(plan.n_gibbs_steps):
-            down = net.field(0, chains.states)
-            r.assign(v_model, net.mean(0, down) if plan.soft else net.sample(0, down))
-            chains.draw(1, r.assign(field, net.field(1, chains.states)))
+            r.assign(v_model, move(0, net.field(0, chains.states)))
+            r.assign(chains.states[1], move(1, r.assign(field, net.field(1, chains.states))))
     r.assign(h_model, net.mean(1, field))
     phases.learn()
 

@@ -75,6 +75,13 @@ class Sampler:
         return self.r.state(base_name(i), 1, self.net.stack[i].size)
 
 
+class MeanSampler(Sampler):
+    """Keeps means in place of draws, for a model that was trained that way."""
+
+    def draw(self, i: int, field: Expression, beta: Value = 1) -> None:
+        self.r.assign(self.states[i], self.mean(i, field, beta))
+
+
 class FlipSampler(Sampler):
     """Updates each field by its neighbours' changes, which in a long binary chain are few."""
 
