@@ -166,7 +166,7 @@ class SupervisedNetwork(NetworkEstimator):
         # Unlabelled rows count too, or decay would wipe out what they taught. A handful of rows
         # could not hold the weights up against 500 / n.
         n_seen = max(n_rows, seen.known.max())
-        decay = max(0.05, min(500 / n_seen, n_seen / 30)) / reach**2
+        decay = max(0.05, min(500 / n_seen, n_seen / 30, 2.0)) / reach**2
         schedule = adam(rate, rate * auto(self.weight_decay, decay))
 
         # Noise biases a regression toward the mean. A narrow layer has no units to spare, and a

@@ -44,6 +44,8 @@ class Schedule:
     kind: str = "linear"
     # Weights shrink by this share at each step of full pace, whatever the gradient.
     shrinkage: float = 0.0
+    # In a stream, the steps after which the pace begins to fall.
+    warm_steps: int = 30
     # The rate as the user gave it, if that is on another scale.
     nominal_rate: float | None = None
 
@@ -52,7 +54,7 @@ class Schedule:
         count = first + steps + 1.0
         if self.kind == "stream":
             # The end is unknown, so the pace falls as 1 / sqrt(steps).
-            pace = 1 / np.sqrt(1 + count / 100)
+            pace = 1 / np.sqrt(1 + count / self.warm_steps)
         elif self.kind == "constant":
             pace = np.ones(len(steps))
         else:
