@@ -178,7 +178,6 @@ def speed(args: argparse.Namespace) -> None:
         (images[:20_000], (128, 32), 128, "ELU"),
         (images[:12_800], MNIST_LAYERS, 128, "ELU"),
         (frames, (*data.layers, 3), 32, "Tanh"),
-        (frames, (*data.layers, 3), 128, "Tanh"),
     ]:
         if unit == "ELU":
             model = StackedAutoencoder(sizes, batch_size=batch, **common)

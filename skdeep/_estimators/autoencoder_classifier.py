@@ -1,12 +1,14 @@
 """Stacked autoencoders under a softmax."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from .._rules.forward import Dense
 from .._sklearn import StrOptions
 from .._units import Bernoulli, Linear
-from .base import HIDDEN_UNITS, check_layer_sizes
+from .base import HIDDEN_UNITS, auto, check_layer_sizes
 from .classifier import NetworkClassifier
+from .fine_tuning import Recipe, adam
 from .greedy_autoencoders import PretrainedByAutoencoders
 
 
@@ -26,6 +28,7 @@ class StackedAutoencoderClassifier(PretrainedByAutoencoders, NetworkClassifier):
     hidden_units : {"auto", "relu", "bernoulli"}, default="auto"
         Rectifiers or sigmoids. "auto" takes sigmoids for few rows of many Gaussian columns, such
         as a pretrained network's features: at least 256 columns, and at most 20 rows for each.
+        Sigmoids on such data get a lower rate, more decay and no early stopping by default.
     pretrain_iter : int or "auto", default="auto"
         Epochs for each autoencoder. "auto" is 3, or up to 50 for few rows. 0 gives a plain MLP.
     sparsity_target : float or None, default=0.05
@@ -141,9 +144,24 @@ class StackedAutoencoderClassifier(PretrainedByAutoencoders, NetworkClassifier):
         if hasattr(self, "coefs_"):
             return str(self._hidden["units"])
         # Sigmoids stay nearly linear: right for wide data, too slow to bend for narrow data.
-        n_rows, width = self._training["moments"][0].max(), self.n_features_in_
-        wide = self.visible_units_ == "gaussian" and width >= max(256, n_rows / 20)
-        return "bernoulli" if wide else "relu"
+        return "bernoulli" if self._is_wide() else "relu"
+
+    def _is_wide(self) -> bool:
+        n_rows = self._training["moments"][0].max()
+        return self.visible_units_ == "gaussian" and self.n_features_in_ >= max(256, n_rows / 20)
+
+    def _recipe(self, n_rows: int, batch: int) -> Recipe:
+        recipe = super()._recipe(n_rows, batch)
+        if self._hidden["units"] != "bernoulli" or not self._is_wide():
+            return recipe
+        # The shared recipe drives sigmoids out of their linear range. Here they should stay in it.
+        rate = auto(self.learning_rate, 0.04 / max(*self._hidden["sizes"], 64) ** 0.5)
+        return Recipe(
+            replace(recipe.plan, dropout=auto(self.dropout, 0.2)),
+            adam(rate, rate * auto(self.weight_decay, min(1, 500 / n_rows))),
+            auto(self.max_iter, min(200, max(60, 2000 * batch // n_rows))),
+            auto(self.early_stopping, False),
+        )
 
     def _autoencoders(self) -> list[tuple[Dense, Dense]]:
         hidden = self._layers()[:-1]
