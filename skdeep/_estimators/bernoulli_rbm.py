@@ -7,12 +7,11 @@ import numpy as np
 from .._engine.expressions import softplus
 from .._engine.rows import Rows
 from .._engine.scaling import Moments, Scaling
-from .._rules import inference
 from .._rules.exact import conditional_logits
 from .._rules.stack import Layer, Stack
 from .._sklearn import StrOptions
 from .._units import Bernoulli
-from .base import HIDDEN_UNITS
+from .base import HIDDEN_UNITS, NON_NEGATIVE
 from .rbm import BaseRBM
 from .value_range import covering_range, extremes, given_range, is_far_outside
 
@@ -21,6 +20,10 @@ class BernoulliRBM(BaseRBM):
     """Restricted Boltzmann machine with binary visible units.
 
     A script written for scikit-learn's class of this name runs with only the import changed.
+
+    Data that stays near its column means, such as a table of measurements, holds too little
+    variance for binary units. It is then learnt by CD on means, which gives useful features but a
+    poor density: :class:`GaussianReLURBM` is the model for such data.
 
     Parameters
     ----------
@@ -45,6 +48,8 @@ class BernoulliRBM(BaseRBM):
         The weight of the past in the averaged gradient, with either solver.
     weight_decay : float or "auto", default="auto"
         The L2 penalty on the weights. "auto" falls as the number of rows grows.
+    l1_penalty : float, default=0.0
+        The L1 penalty on the weights. About 0.001 gives local filters, which suit few images.
     sparsity_target : float, default=None
         A mean activation that each hidden unit is drawn to.
     centering : bool, default=True
@@ -101,6 +106,7 @@ class BernoulliRBM(BaseRBM):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **BaseRBM._parameter_constraints,
         "hidden_units": [StrOptions(set(HIDDEN_UNITS))],
+        "l1_penalty": [NON_NEGATIVE],
         "value_range": [None, "array-like"],
     }
 
@@ -116,6 +122,7 @@ class BernoulliRBM(BaseRBM):
         solver: str = "auto",
         momentum: float = 0.0,
         weight_decay: float | str = "auto",
+        l1_penalty: float = 0.0,
         sparsity_target: float | None = None,
         centering: bool = True,
         schedule: str = "quadratic",
@@ -184,9 +191,7 @@ class BernoulliRBM(BaseRBM):
             v = rows.values(block).astype(np.float32)
             context = v.copy()
             if len(incomplete := np.flatnonzero(np.isnan(v).any(axis=1))):
-                for part, mean in inference.conditional_means(
-                    self._model(), Rows(v, incomplete), 0
-                ):
+                for part, mean in self._conditional_means(Rows(v, incomplete), 0):
                     context[incomplete[part]] = mean
             logits = conditional_logits(model, np.round(context))
             scores[block] = np.nansum(v * logits - softplus(logits), axis=1, dtype=np.float64)

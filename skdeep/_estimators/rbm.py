@@ -1,5 +1,6 @@
 """What every fitted RBM can do."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,9 +11,10 @@ from .._engine.rows import Rows
 from .._engine.scaling import Moments
 from .._rules import inference
 from .._rules.annealing import annealed_states
-from .._rules.chains import run_chains
+from .._rules.chains import conditional_blocks, run_chains
 from .._rules.forward import Dense, propagate
 from .._rules.jumps import after_jumps
+from .._rules.sampler import MeanSampler
 from .._rules.stack import Model
 from .._units import Linear
 from .base import check_count
@@ -54,9 +56,11 @@ class BaseRBM(RBMTraining):
             # Where `sample` will start its chains. A stream keeps those of its latest rows.
             latest = rows.spread_sample(_CODES).scaled(self._scaling())
             state = model.state | {"fill": model.state["centre0"]}
-            codes = [propagate(_pass_to(model, 1), state, latest)[0]]
-            codes += [self._training["codes"]] if streaming and "codes" in self._training else []
-            self._training = self._training | {"codes": np.concatenate(codes)[:_CODES]}
+            codes = propagate(_pass_to(model, 1), state, latest)[0]
+            if streaming:
+                codes = np.concatenate([codes, self._training.get("codes", codes)])
+                codes = np.resize(codes, (_CODES, codes.shape[1]))
+            self._training = self._training | {"codes": codes}
 
     def transform(self, X: Any) -> np.ndarray:
         """Compute the hidden units' means.
@@ -78,11 +82,17 @@ class BaseRBM(RBMTraining):
         model = self._parameters()
         means, incomplete = propagate(_pass_to(model, 1), model.state, rows, dtype)
         if len(incomplete):
-            for block, mean in inference.conditional_means(
-                self._model(), rows.subset(incomplete), 1
-            ):
+            for block, mean in self._conditional_means(rows.subset(incomplete), 1):
                 means[incomplete[block]] = mean
         return means
+
+    def _conditional_means(self, rows: Rows, layer: int) -> Iterator[tuple[slice, np.ndarray]]:
+        model = self._model()
+        if getattr(self, "_training", {}).get("soft"):
+            # Such a model is close to the identity, and more sweeps would only drift.
+            model.sampler = MeanSampler
+            return conditional_blocks(model, rows, layer, restarts=1, warming=1, sweeps=3)
+        return inference.conditional_means(model, rows, layer)
 
     def inverse_transform(self, H: Any) -> np.ndarray:
         """Compute the visible units' means, in the data's units.
@@ -198,9 +208,7 @@ class BaseRBM(RBMTraining):
         incomplete = rows.incomplete()
         complete: np.ndarray = rows.dense().astype(float_type(rows))
         if len(incomplete):
-            for block, mean in inference.conditional_means(
-                self._model(), rows.subset(incomplete), 0
-            ):
+            for block, mean in self._conditional_means(rows.subset(incomplete), 0):
                 given = complete[incomplete[block]]
                 filled = rows.scaling.to_user(mean)
                 complete[incomplete[block]] = np.where(np.isnan(given), filled, given)

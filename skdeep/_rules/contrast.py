@@ -10,7 +10,7 @@ from .sampler import Sampler
 from .stack import Network, Stack
 from .tempering import RUNGS, tempered_sweep
 
-# Sweeps that fill in a batch's unknown entries before it is learnt.
+# Sweeps of mean field that fill in a batch's unknown entries, before one of sampling.
 _FILLING_SWEEPS = 3
 _SPARSITY_COST = 3
 PROBE_ROWS = 64
@@ -27,8 +27,9 @@ class Contrast:
     weight_decay: float = 0.0
     sparsity_target: float | None = None
     missing: bool = False
-    # The chains keep the visible means, not draws.
+    # The chains keep means, not draws: with "cd", the model learns to reconstruct.
     soft: bool = False
+    l1_penalty: float = 0.0
 
 
 class Phases:
@@ -86,6 +87,9 @@ class Phases:
 
     def descend_weights(self, i: int, gradient: Expression, rate: Buffer) -> None:
         plan = self.plan
+        if plan.l1_penalty:
+            # The sign of each weight, smoothed within 0.01 of zero so that weights can rest there.
+            gradient += plan.l1_penalty * maximum(minimum(100 * self.net.weights[i], 1.0), -1.0)
         self.net.r.descend(f"weights{i}", gradient, plan.optimiser, rate, penalty=plan.weight_decay)
 
     def _learn_shape(self, i: int, sign: Buffer, rate: Buffer) -> None:
@@ -125,13 +129,13 @@ def contrast_rbm(phases: Phases) -> None:
         r.assign(v_model, v)
     else:
         chains = Sampler(net, [v_model, r.state("chain1", *h_model.shape)])
+        move = net.mean if plan.soft else net.sample
         if plan.algorithm == "cd":
-            chains.draw(1, field)
+            r.assign(chains.states[1], move(1, field))
         field = Buffer(*h_model.shape)
         for _ in range(plan.n_gibbs_steps):
-            down = net.field(0, chains.states)
-            r.assign(v_model, net.mean(0, down) if plan.soft else net.sample(0, down))
-            chains.draw(1, r.assign(field, net.field(1, chains.states)))
+            r.assign(v_model, move(0, net.field(0, chains.states)))
+            r.assign(chains.states[1], move(1, r.assign(field, net.field(1, chains.states))))
     r.assign(h_model, net.mean(1, field))
     phases.learn()
 
@@ -141,8 +145,11 @@ def fill_unknown(net: Network, states: list[Buffer]) -> None:
     sampler = Sampler(net, states)
     sampler.observed = net.r.let(states[0])
     net.r.assign(states[0], sampler.clamped(0, net.row("centre", 0)))
+    # Means first: a draw given so blurred a row could land in another mode, and stay there.
     for _ in range(_FILLING_SWEEPS):
-        sampler.sweep()
+        for i, field in sampler.visits():
+            net.r.assign(states[i], sampler.mean(i, field))
+    sampler.sweep()
 
 
 def reconstruction_probe(net: Network, rows: int = PROBE_ROWS) -> None:
