@@ -32,7 +32,7 @@ class PretrainedByAutoencoders(NetworkEstimator):
     sparsity_weight: float
 
     # An autoencoder has its own random start, so its units are never twins.
-    _RANDOM_SHARE = 0.0
+    _RANDOM_SHARE: ClassVar[float] = 0.0
     _SPARSITY: ClassVar[dict[str, Any]] = {
         "sparsity_target": [None, FRACTION],
         "sparsity_weight": [NON_NEGATIVE],

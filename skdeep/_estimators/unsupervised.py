@@ -39,7 +39,7 @@ class Autoencoder(NetworkEstimator):
 
     visible_units = "auto"
     # A decoder has to undo its encoder from the start.
-    _RANDOM_SHARE = 0.0
+    _RANDOM_SHARE: ClassVar[float] = 0.0
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **NetworkEstimator._parameter_constraints,
