@@ -8,11 +8,10 @@ import numpy as np
 from .._engine.executor import State
 from .._engine.rows import Rows
 from .._engine.scaling import Moments, Scaling
-from .._rules.epochs import Schedule
 from .._rules.stack import Layer, Stack
 from .._sklearn import StrOptions
 from .._units.continuous import Continuous
-from .base import NON_NEGATIVE, auto
+from .base import NON_NEGATIVE
 from .rbm import BaseRBM
 from .validation import fitted_array, fitted_scaling
 from .value_range import extremes, given_range, looks_like_intensities
@@ -143,11 +142,6 @@ class ContinuousRBM(BaseRBM):
     def _stack(self, n_visible: int, n_hidden: int) -> Stack:
         unit = Continuous(noise=float(self.noise))
         return Layer(unit, n_visible), Layer(unit, n_hidden)
-
-    def _schedule(self, stack: Stack, batch: int, streaming: bool) -> Schedule:
-        schedule = super()._schedule(stack, batch, streaming)
-        # Bounded units cannot drive each other away, as Gaussians and rectifiers can.
-        return replace(schedule, rate=auto(self.learning_rate, 6 * schedule.rate))
 
     def _learn_scaling(self, rows: Rows, seen: Moments, new: Moments) -> None:
         if self.value_range is not None:

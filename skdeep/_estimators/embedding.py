@@ -158,7 +158,7 @@ class AutoencoderEmbedding(Autoencoder):
         self : object
             The fitted estimator.
         """
-        self._fit(X, X_val, sequence_ids)
+        self._fit(X, y, X_val, sequence_ids)
         return self
 
     @fitting
@@ -179,7 +179,7 @@ class AutoencoderEmbedding(Autoencoder):
         self : object
             The fitted estimator.
         """
-        self._fit(X, sequence_ids=sequence_ids, streaming=True)
+        self._fit(X, y, sequence_ids=sequence_ids, streaming=True)
         return self
 
     def _examples(self, rows: Rows, sequence_ids: Any) -> Examples:

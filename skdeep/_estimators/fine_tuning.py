@@ -25,7 +25,7 @@ class Recipe:
 
 
 def adam(rate: float, shrinkage: float) -> Schedule:
-    return Schedule(rate, Optimiser(0.9, 0.999), shrinkage=min(shrinkage, 0.5), warm_steps=600)
+    return Schedule(rate, Optimiser(0.9, 0.999), shrinkage=min(shrinkage, 0.5))
 
 
 def take_loss(step: Executor) -> float:

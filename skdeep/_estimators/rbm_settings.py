@@ -94,7 +94,10 @@ class RBMSettings(TrainedEstimator):
         if self.learning_rate != "auto":
             # With no solver named, a number is on the scale of scikit-learn's default of 0.1.
             rate = self.learning_rate * (rate / 0.1 if self.solver == "auto" else 1)
-        return Schedule(rate, optimiser, kind, nominal_rate=auto(self.learning_rate, None))
+        # Persistent chains need the rate of a stream to fall soon.
+        warm_steps = 600 if self.algorithm == "cd" else 30
+        nominal = auto(self.learning_rate, None)
+        return Schedule(rate, optimiser, kind, warm_steps=warm_steps, nominal_rate=nominal)
 
     def _may_temper(self, stack: Stack) -> bool:
         model = Model(stack, {})

@@ -106,6 +106,10 @@ class RBMTraining(RBMSettings):
         if self.algorithm == "pt" and not Model(stack, {}).has_energy:
             raise ValueError('algorithm="pt" needs an energy, and these units have none.')
         earlier = getattr(self, "_training", {})
+        if earlier and not Moments(*earlier["moments"]).deviation.any():
+            # Rows that were all alike taught only extreme biases, which are slow to unlearn.
+            earlier = {"moments": earlier["moments"]}
+            del self.components_
         progress = Progress(**earlier.get("progress", {"seed": draw_seed(self.random_state)}))
         seen = Moments(*earlier["moments"]).merged(moments) if earlier else moments
         self._learn_scaling(rows, seen, moments)

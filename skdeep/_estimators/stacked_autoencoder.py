@@ -149,7 +149,7 @@ class StackedAutoencoder(Autoencoder, PretrainedByAutoencoders):
         self : object
             The fitted estimator.
         """
-        self._fit(X, X_val)
+        self._fit(X, y, X_val)
         return self
 
     @fitting
@@ -168,7 +168,7 @@ class StackedAutoencoder(Autoencoder, PretrainedByAutoencoders):
         self : object
             The fitted estimator.
         """
-        self._fit(X, streaming=True)
+        self._fit(X, y, streaming=True)
         return self
 
     def _describe(self) -> dict[str, Any]:

@@ -49,7 +49,7 @@ def unrolled(rbm: ContinuousRBM, up: Dense, down: Dense, inputs: Rows) -> State:
     encode = encode.after(at_one - shift, shift)
     decode = _Affine(rbm.components_, rbm.intercept_visible_).then(rbm.slope_visible_)
 
-    x = inputs.spread_sample(int(np.clip(inputs.dense_block_rows, 64, 512))).values()
+    x = inputs.spread_sample(int(np.clip(inputs.dense_block_rows // 2, 64, 512))).values()
     x = np.where(np.isnan(x), Rows(x).moments().mean, x)
     field = encode(x)
     if up.unit == Linear():

@@ -63,13 +63,13 @@ class Autoencoder(NetworkEstimator):
         return Examples({"X": rows})
 
     def _fit(
-        self, X: Any, X_val: Any = None, sequence_ids: Any = None, streaming: bool = False
+        self, X: Any, y: Any, X_val: Any = None, sequence_ids: Any = None, streaming: bool = False
     ) -> None:
         rows = check_rows(self, X, reset=not hasattr(self, "coefs_"))
         task = Task(self._examples(rows, sequence_ids), streaming=streaming)
         if X_val is not None:
             task.validation = Examples({"X": check_rows(self, X_val)})
-        self._fit_task(task, X)
+        self._fit_task(task, X, y)
 
     def _learn_scaling(self, rows: Rows, seen: Moments, new: Moments) -> None:
         super()._learn_scaling(rows, seen, new)

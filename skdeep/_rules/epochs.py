@@ -45,7 +45,7 @@ class Schedule:
     # Weights shrink by this share at each step of full pace, whatever the gradient.
     shrinkage: float = 0.0
     # In a stream, the steps after which the pace begins to fall.
-    warm_steps: int = 30
+    warm_steps: int = 600
     # The rate as the user gave it, if that is on another scale.
     nominal_rate: float | None = None
 

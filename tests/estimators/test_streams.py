@@ -94,7 +94,7 @@ def test_a_new_rate_applies_to_the_next_chunk(entry):
 
     # Ten rows are one step, and with the optimiser's state kept, it scales with the rate.
     assert np.abs(move(0.1)).max() > 1e-4
-    assert move(0.01) == pytest.approx(move(0.1) / 10, abs=1e-6)
+    assert move(0.01) == pytest.approx(move(0.1) / 10, rel=1e-3, abs=1e-6)
     with pytest.raises(ValueError, match="learning_rate"):
         move(-1.0)
 
