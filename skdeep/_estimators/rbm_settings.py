@@ -110,12 +110,13 @@ class RBMSettings(TrainedEstimator):
         # share a recorded step.
         seen = self._training["moments"][0].max()
         expected = 2 ** int(np.log2(max(seen, 2048))) if streaming else n_rows
-        size = self._batch_size(expected)
+        # A large chunk is batched as `fit` would batch it.
+        size = self._batch_size(n_rows if n_rows > 200 else expected)
         batch = even_batch(n_rows, size)
         schedule = self._schedule(stack, batch, streaming)
         # A stream's chains grow in number with its chunks, and none is dropped.
         n_chains = len(self._training.get("state", {}).get("chain1", ())) if streaming else 0
-        n_chains = min(size, max(n_rows, n_chains, 16))
+        n_chains = max(min(size, max(n_rows, 16)), min(n_chains, self._batch_size(expected)))
         variance, contrast = self._spread(stack)
         # A normal prior on the weights, which counts for less as the rows grow in number.
         prior = 0.3 * variance**0.8 * contrast**2 if stack[0].unit == Bernoulli() else 2

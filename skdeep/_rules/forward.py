@@ -14,7 +14,7 @@ from .._engine.rows import Rows
 from .._engine.scaling import IDENTITY, Scaling
 from .._units import Unit
 
-_CHUNK_ROWS = 512
+_CHUNK_ROWS = 256
 _CHUNK_FLOATS = 2**22
 
 

@@ -37,7 +37,9 @@ def default_log_partition(model: Model) -> LogPartition:
         if len(model.stack) == 2 and (i := enumerable_layer(model)) is not None:
             known = LogPartition(exact_log_partition(model, i), 0.0)
         else:
-            known = annealed_log_partition(model, AIS_CHAINS, AIS_TEMPERATURES, seed=0)
+            # A very large model gets fewer temperatures, or each score would take minutes.
+            n_temperatures = int(np.clip(1e10 / model.n_weights, 1000, AIS_TEMPERATURES))
+            known = annealed_log_partition(model, AIS_CHAINS, n_temperatures, seed=0)
         if len(_known_partitions) >= 1000:
             _known_partitions.clear()
         _known_partitions[key] = known
