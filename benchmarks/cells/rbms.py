@@ -86,7 +86,7 @@ def _sampling(model, loops, c):
     n_samples = min(c.rows, 100)
     if not hasattr(model, "log_likelihood"):
         start = c.input(n_samples)
-        yield "sample", ours(model.sample, n_samples) | loops(lambda m: m.gibbs(start, 200))
+        yield "sample", ours(model.sample, n_samples) | loops(lambda m: m.gibbs(start, 20))
         return
     base = np.zeros(c.width)
     n_sweeps = 100 + int(np.clip(2e8 / (c.width * c.hidden), 500, 2000))

@@ -4,10 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._engine.expressions import softplus
 from .._engine.rows import Rows
 from .._engine.scaling import Moments, Scaling
-from .._rules.exact import conditional_logits
+from .._rules.pseudo_likelihood import pseudo_likelihoods
 from .._rules.stack import Layer, Stack
 from .._sklearn import StrOptions
 from .._units import Bernoulli
@@ -186,13 +185,9 @@ class BernoulliRBM(BaseRBM):
         if self.hidden_units != "bernoulli":
             return super().score_samples(X)
         rows, model = self._rows(X), self._parameters()
-        scores = np.empty(len(rows))
-        for block in rows.blocks(min(512, rows.dense_block_rows)):
-            v = rows.values(block).astype(np.float32)
-            context = v.copy()
-            if len(incomplete := np.flatnonzero(np.isnan(v).any(axis=1))):
-                for part, mean in self._conditional_means(Rows(v, incomplete), 0):
-                    context[incomplete[part]] = mean
-            logits = conditional_logits(model, np.round(context))
-            scores[block] = np.nansum(v * logits - softplus(logits), axis=1, dtype=np.float64)
+        scores, saw_odd_value = pseudo_likelihoods(model, rows, rows)
+        if (saw_odd_value or rows.is_sparse) and len(incomplete := rows.incomplete()):
+            for block, means in self._conditional_means(rows.subset(incomplete), 0):
+                part = incomplete[block]
+                scores[part] = pseudo_likelihoods(model, rows.subset(part), Rows(means))[0]
         return scores

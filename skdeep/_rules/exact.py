@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import log_expit, logsumexp
+from scipy.special import logsumexp
 
-from .._engine import threads
-from .._engine.expressions import Buffer, Value, row_sum, sigmoid
+from .._engine.expressions import Buffer, Value, row_sum
 from .._engine.recording import Recording
 from .._engine.rows import ComputedRows, Rows
-from .._units import Bernoulli, Linear
-from .forward import Dense, map_rows, propagate
+from .._units import Bernoulli
+from .forward import map_rows
 from .stack import Model, Network, Stack
 
 # Up to this many weights, sums are in float64 NumPy; beyond it, in the float32 kernels.
@@ -100,26 +99,3 @@ def exact_conditionals(
         log_marginal = logsumexp(joint, axis=1)
         posterior = np.exp(joint - log_marginal[:, None])
         yield block, log_marginal, [np.where(unknown, posterior @ means, v), posterior @ h]
-
-
-def conditional_logits(model: Model, v: np.ndarray) -> np.ndarray:
-    """In a Bernoulli RBM, the log-odds of each unit given all the others, for 0/1 rows."""
-    n_visible, n_hidden = (layer.size for layer in model.stack)
-    weights = np.ascontiguousarray(model.state["weights0"], np.float32)
-    up = Dense(Linear(), n_visible, n_hidden, "weights0", "bias1")
-    field, sign = propagate((up,), model.state, Rows(v))[0], 1 - 2 * v
-    if max(weights.max(), -weights.min()) <= 40:
-        with threads.team(len(v) * model.n_weights / 1e6) as n_threads:
-            gains = threads.kernels.flip_gains(
-                sigmoid(field), sigmoid(-field), v, weights, n_threads
-            )
-    else:
-        # The kernel multiplies by exp(weight), which would overflow.
-        gains = np.stack(
-            [
-                (log_expit(-field) - log_expit(-field - sign[:, [i]] * weights[i])).sum(axis=1)
-                for i in range(n_visible)
-            ],
-            axis=1,
-        )
-    return sign * gains + model.state["bias0"]

@@ -78,16 +78,20 @@ def hidden_column_errors(
     It needs no energy, and unlike a reconstruction it does not reward a wide model for copying.
     """
     folds = np.random.RandomState(0).permutation(rows.width) % _FOLDS
+    n_folds = min(_FOLDS, rows.width)
     squares, known = np.zeros((2, len(rows)))
-    for fold in range(min(_FOLDS, rows.width)):
-        hidden = folds == fold
 
-        def masked(positions: np.ndarray, hidden: np.ndarray = hidden) -> np.ndarray:
-            return np.where(hidden, np.nan, rows.values(positions))
+    # Each row stands once for each fold, so that even one row's folds run side by side.
+    def hidden(positions: np.ndarray) -> np.ndarray:
+        return folds == positions[:, None] % n_folds
 
-        rest = ComputedRows(masked, len(rows), rows.width)
-        for block, means in complete(rest):
-            errors = (means - rows.values(block))[:, hidden]
-            squares[block] += np.nansum(errors**2, axis=1)
-            known[block] += np.isfinite(errors).sum(axis=1)
+    def masked(positions: np.ndarray) -> np.ndarray:
+        return np.where(hidden(positions), np.nan, rows.values(positions // n_folds))
+
+    for block, means in complete(ComputedRows(masked, len(rows) * n_folds, rows.width)):
+        positions = np.arange(block.start, block.stop)
+        errors = means - rows.values(positions // n_folds)
+        counted = hidden(positions) & ~np.isnan(errors)
+        np.add.at(squares, positions // n_folds, (errors * errors).sum(axis=1, where=counted))
+        np.add.at(known, positions // n_folds, counted.sum(axis=1))
     return squares / np.maximum(known, 1)

@@ -6,9 +6,10 @@ from enumeration import TinyRBM, with_gaps
 from numpy.testing import assert_allclose
 
 from skdeep._engine.rows import Rows
-from skdeep._rules import exact, inference
+from skdeep._rules import inference
 from skdeep._rules.annealing import annealed_log_marginals
 from skdeep._rules.chains import conditional_blocks, row_keys
+from skdeep._rules.pseudo_likelihood import pseudo_likelihoods
 
 
 @pytest.fixture(params=[False, True], ids=["binary", "gaussian"])
@@ -92,13 +93,15 @@ def test_row_keys_ignore_how_a_value_is_written():
 
 
 @pytest.mark.parametrize("deviation", [1, 50], ids=["kernel", "weights too large for it"])
-def test_conditional_logits_are_differences_of_free_energy(deviation):
+def test_each_term_of_the_pseudo_likelihood(deviation):
     rbm = TinyRBM.random(19, 6, deviation=deviation)
     v = TinyRBM.random(19, 6, seed=1).sample(9)
-    logits = exact.conditional_logits(rbm.model(), v.astype(np.float32))
     for i in range(19):
         on, off = (rbm.log_marginals(np.where(np.arange(19) == i, bit, v)) for bit in (1, 0))
-        assert_allclose(logits[:, i], on - off, atol=2e-5 * deviation)
+        only = Rows(np.where(np.arange(19) == i, v, np.nan))
+        scores = pseudo_likelihoods(rbm.model(), only, Rows(v))[0]
+        expected = np.where(v[:, i], on, off) - np.logaddexp(on, off)
+        assert_allclose(scores, expected, atol=2e-5 * deviation)
 
 
 def test_the_remembered_partition_function_follows_the_parameters():
