@@ -95,9 +95,14 @@ class RBMSettings(TrainedEstimator):
             # With no solver named, a number is on the scale of scikit-learn's default of 0.1.
             rate = self.learning_rate * (rate / 0.1 if self.solver == "auto" else 1)
         # Persistent chains need the rate of a stream to fall soon.
-        warm_steps = 600 if self.algorithm == "cd" else 30
+        warm_steps = 600 if self._algorithm(stack) == "cd" else 30
         nominal = auto(self.learning_rate, None)
         return Schedule(rate, optimiser, kind, warm_steps=warm_steps, nominal_rate=nominal)
+
+    def _algorithm(self, stack: Stack) -> str:
+        # With no energy to hold them, persistent chains can run away with the weights.
+        default = "pcd" if Model(stack, {}).has_energy else "cd"
+        return default if self.algorithm == "auto" else self.algorithm
 
     def _may_temper(self, stack: Stack) -> bool:
         model = Model(stack, {})
@@ -121,7 +126,7 @@ class RBMSettings(TrainedEstimator):
         # A normal prior on the weights, which counts for less as the rows grow in number.
         prior = 0.3 * variance**0.8 * contrast**2 if stack[0].unit == Bernoulli() else 2
         soft = contrast < _LOW_CONTRAST and self.algorithm in ("auto", "cd")
-        algorithm = "cd" if soft else "pcd" if self.algorithm == "auto" else self.algorithm
+        algorithm = "cd" if soft else self._algorithm(stack)
         plan = Contrast(
             batch,
             batch if algorithm == "cd" else n_chains,

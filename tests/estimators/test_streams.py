@@ -58,7 +58,7 @@ def test_going_on_uses_the_kept_optimiser_state(entry):
     assert not np.allclose(weights(feed(kept, X, y)), weights(feed(dropped, X, y)), atol=1e-4)
 
 
-@every_entry("partial_fit", "gibbs", where=lambda entry: entry.make().algorithm != "cd")
+@every_entry("partial_fit", "gibbs", "log_likelihood")
 def test_going_on_uses_the_kept_chains(entry):
     X, y = entry.data()
     kept, moved = (entry.fitted(n_iter=30) for _ in range(2))
