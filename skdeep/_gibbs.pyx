@@ -237,7 +237,7 @@ cdef bint lists_pay(const Matrix* left, bint transposed, float vectors) noexcept
     cdef Py_ssize_t depth = min(left.rows if transposed else left.columns, <Py_ssize_t>DEPTH)
     cdef float panels = max(1.0, vectors * LANES / PANEL)
     cdef float dense = vectors * (0.55 if rows >= 4 else 1.0)
-    cdef float overhead = panels * 12 / depth + (8.0 if transposed else 4.0) / LANES
+    cdef float overhead = panels * 24 / depth + (8.0 if transposed else 4.0) / LANES
     if overhead >= dense:
         return False
     return overhead + density(left) * (0.65 * vectors + 0.9 * panels) < dense

@@ -83,7 +83,7 @@ class RBMSettings(TrainedEstimator):
         unbounded = sum(layer.unit.is_unbounded for layer in stack)
         if self.solver == "sgd":
             optimiser = Optimiser(self.momentum)
-            rate = 0.1 / max(n_visible, n_hidden) ** 0.5 if unbounded else 0.3
+            rate = 0.1 / max(n_visible, n_hidden) ** 0.5 if unbounded else 0.6
         else:
             # Every weight moves by about the rate, so a field moves more in a wider layer.
             optimiser = Optimiser(self.momentum, 0.999)
