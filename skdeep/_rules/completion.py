@@ -13,9 +13,11 @@ from .._engine.expressions import Buffer
 from .._engine.feeds import Feed
 from .._engine.programs import program
 from .._engine.recording import Recording
-from .chains import load_conditions, make_sampler, row_keys
+from .chains import chain_keys, load_conditions, make_sampler
 from .sampler import Sampler
 from .stack import Model, Stack
+
+_CHAINS_AT_ONCE = 256
 
 
 class Effort(NamedTuple):
@@ -27,7 +29,7 @@ class Effort(NamedTuple):
 
 
 def _started_chains(r: Recording, rows: int, stack: Stack, kind: type | None) -> None:
-    sampler = make_sampler(r, rows, stack, kind)
+    sampler = make_sampler(r, rows, stack, kind, packed=True)
     total = Buffer(rows, stack[0].size)
     r.section("begin")
     load_conditions(sampler, clamped=True, evidence=True)
@@ -70,17 +72,30 @@ def run_started_chains(
 
     `starts` has an image for each row, for each chain. With a `seed`, the result is a fresh draw.
     """
-    keys = row_keys(np.hstack([known, evidence])) if seed is None else None
-    total, draw = np.empty((2, *known.shape))
-    settings = (len(known), model.stack, model.sampler)
-    with program(_started_chains, *settings, state=model.state, seed=seed or 0) as chains:
-        chains.run("begin", feeds={"X": Feed(known), "evidence": Feed(evidence)})
-        for start in starts:
+    by_chain, n_rows = list(starts), len(known)
+    n_chains = len(by_chain)
+    result = np.empty(known.shape)
+    # A row's chains run side by side, so that even one row fills a batch.
+    chunk = min(n_rows, max(1, _CHAINS_AT_ONCE // n_chains))
+    settings = (chunk * n_chains, model.stack, model.sampler)
+    state = model.packed_state()
+    with program(_started_chains, *settings, state=state, seed=seed or 0) as chains:
+        for first in range(0, n_rows, chunk):
+            part, keys = slice(first, first + chunk), None
+            order = np.arange(n_rows)[part].repeat(n_chains)
+            if seed is None:
+                keys = chain_keys(np.hstack([known[part], evidence[part]]), n_chains, chunk)
+                chains.clock = 0
+            start = np.stack([images[part] for images in by_chain], 1).reshape(len(order), -1)
+            chains.run("begin", feeds={"X": Feed(known, order), "evidence": Feed(evidence, order)})
             chains.run("start", 1, {"start": Feed(start)}, keys)
             chains.run("burn in", effort.burn_in, row_keys=keys)
             chains.run("step", effort.sweeps, row_keys=keys)
-        chains.run("end", feeds={"total": Feed(total), "draw": Feed(draw)})
-    return (total / (effort.n_chains * effort.sweeps)).clip(0, 1) if seed is None else draw
+            total, draw = np.empty((2, *start.shape), np.float32)
+            chains.run("end", feeds={"total": Feed(total), "draw": Feed(draw)})
+            each = total / effort.sweeps if seed is None else draw
+            result[part] = each.reshape(-1, n_chains, each.shape[1]).mean(axis=1, dtype=np.float64)
+    return result.clip(0, 1)
 
 
 def completed(

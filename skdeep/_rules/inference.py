@@ -1,6 +1,5 @@
 """Answers about an RBM, each by the exact way if the model is small enough, else by sampling."""
 
-import hashlib
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -16,34 +15,22 @@ from .exact import (
     has_exact_conditionals,
     log_marginals,
 )
+from .remembering import remembered
 from .stack import Model
 
 AIS_CHAINS = 100
 AIS_TEMPERATURES = 10_000
 _FOLDS = 4
-_known_partitions: dict[bytes, LogPartition] = {}
 
 
+@remembered(most=1000)
 def default_log_partition(model: Model) -> LogPartition:
-    """log Z of any stack, remembered by a hash of the parameters so that edits are noticed."""
-    digest = hashlib.sha256(repr(model.stack).encode())
-    for name in sorted(model.state):
-        bits = np.ascontiguousarray(model.state[name], np.float32).view(np.uint32)
-        # Hashing all the weights would take longer than scoring a row; sums both ways will do.
-        for part in [bits.sum(axis, np.uint32) for axis in (0, 1)] if bits.ndim == 2 else [bits]:
-            digest.update(part.data)
-    key = digest.digest()
-    if (known := _known_partitions.get(key)) is None:
-        if len(model.stack) == 2 and (i := enumerable_layer(model)) is not None:
-            known = LogPartition(exact_log_partition(model, i), 0.0)
-        else:
-            # A very large model gets fewer temperatures, or each score would take minutes.
-            n_temperatures = int(np.clip(1e10 / model.n_weights, 1000, AIS_TEMPERATURES))
-            known = annealed_log_partition(model, AIS_CHAINS, n_temperatures, seed=0)
-        if len(_known_partitions) >= 1000:
-            _known_partitions.clear()
-        _known_partitions[key] = known
-    return known
+    """log Z of any stack."""
+    if len(model.stack) == 2 and (i := enumerable_layer(model)) is not None:
+        return LogPartition(exact_log_partition(model, i), 0.0)
+    # A very large model gets fewer temperatures, or each score would take minutes.
+    n_temperatures = int(np.clip(1e10 / model.n_weights, 1000, AIS_TEMPERATURES))
+    return annealed_log_partition(model, AIS_CHAINS, n_temperatures, seed=0)
 
 
 def conditional_means(model: Model, rows: Rows, layer: int) -> Iterator[tuple[slice, np.ndarray]]:

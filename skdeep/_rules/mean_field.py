@@ -11,6 +11,7 @@ from .contrast import Contrast, reconstruction_probe
 from .forward import map_rows
 from .local_fields import loaded_phases
 from .overrelaxation import OverrelaxedSampler
+from .remembering import remembered
 from .sampler import Sampler
 from .stack import Model, Network, Stack
 
@@ -94,6 +95,17 @@ def log_marginal_bounds(model: Model, rows: Rows, n_sweeps: int = _INFERENCE_SWE
     return _map_settled(_bound, model, rows, 1, n_sweeps)[:, 0]
 
 
+@remembered(most=4)
+def _upper_inverses(model: Model) -> dict[int, np.ndarray]:
+    """A damped pseudo-inverse of the weights above each hidden layer."""
+    inverses = {}
+    for i in range(1, len(model.stack) - 1):
+        left, strengths, right = np.linalg.svd(model.parameter(f"weights{i}"), full_matrices=False)
+        gains = strengths / (strengths**2 + (_WEAKEST_DIRECTION * strengths[0]) ** 2 + 1e-12)
+        inverses[i] = (right.T * gains) @ left.T
+    return inverses
+
+
 def visible_means(model: Model, top: np.ndarray) -> np.ndarray:
     """The visible means that go with `top_means`.
 
@@ -101,13 +113,11 @@ def visible_means(model: Model, top: np.ndarray) -> np.ndarray:
     squares solution. Sampling downward would keep far less: one state of the top says little.
     """
     last = len(model.stack) - 1
-    means, from_above = top, 0.0
+    means, from_above, inverses = top, 0.0, _upper_inverses(model)
     for i in range(last - 1, 0, -1):
         weights, centre = model.parameter(f"weights{i}"), model.parameter(f"centre{i}")
         field = model.stack[i + 1].unit.field_for(means) - model.parameter(f"bias{i + 1}")
-        left, strengths, right = np.linalg.svd(weights, full_matrices=False)
-        gains = strengths / (strengths**2 + (_WEAKEST_DIRECTION * strengths[0]) ** 2 + 1e-12)
-        shift = ((field - from_above - centre @ weights) @ right.T * gains) @ left.T
+        shift = (field - from_above - centre @ weights) @ inverses[i]
         means, from_above = (centre + shift).clip(0, 1), means @ weights.T
     field = means @ model.parameter("weights0").T + model.parameter("bias0")
     return model.stack[0].unit.mean(field)

@@ -75,9 +75,14 @@ def test_the_noise_level_is_estimated(model, share):
 
 
 def test_a_probability_map_is_better_evidence_than_its_threshold(model):
-    scores = np.random.default_rng(0).normal(2.0 * TEST - 1, 1.5)
+    truth = ellipses(300, 2)
+    scores = np.random.default_rng(0).normal(2.0 * truth - 1, 1.5)
     maps = 1 / (1 + np.exp(-2 * scores / 1.5**2))
-    assert error(model.denoise(maps)) < error(model.denoise(maps > 0.5)) < error(maps) / 2
+    soft, hard, raw = (
+        np.mean((means > 0.5) != truth)
+        for means in (model.denoise(maps), model.denoise(maps > 0.5), maps)
+    )
+    assert soft < hard < raw / 2
 
 
 def test_samples_vary_and_resemble_the_data(model):
