@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 import numpy as np
-from scipy.signal import detrend
 from sklearn.utils import Bunch
 
 PAPER_LAYERS = (1000, 500, 250, 100)
@@ -60,8 +59,7 @@ def _figure(phase: float, lean: float, girth: float, height: float) -> np.ndarra
 
 def period(rows: np.ndarray) -> float:
     """The lag, in frames, of the first deep dip in the distance between rows; NaN if none."""
-    # A steady drift, such as a walker's growing image, would hide the dip.
-    rows = detrend(rows.reshape(len(rows), -1).astype(float), axis=0)
+    rows = rows.reshape(len(rows), -1).astype(float)
     lags = range(1, 2 * len(rows) // 3)
     distances = np.array([0, *(np.mean((rows[lag:] - rows[:-lag]) ** 2) for lag in lags)])
     for lag in lags[1:-1]:
