@@ -35,7 +35,9 @@ Our features were chosen with these images in view, which flatters every model h
 
 def paper_networks():
     def network(**settings):
-        return make_pipeline(MinMaxScaler(), DBNClassifier((75, 75, 100), **settings))
+        # As in the paper, no rows are held out. On flowers and birds that gained half a point.
+        model = DBNClassifier((75, 75, 100), early_stopping=False, **settings)
+        return make_pipeline(MinMaxScaler(), model)
 
     return {
         "Gaussian-ReLU DBN": network(visible_units="gaussian"),
@@ -163,7 +165,7 @@ def main():
     print(f"{len(y)} images, {len(classes)} classes, {n_folds} folds, {args.shuffles} shuffle(s)\n")
     predictions, seconds = cross_validate(networks, X, y, n_folds, args.shuffles)
     print_table(predictions, seconds, y, classes)
-    print("\nThe SVM's time includes its search. The networks run on their defaults.")
+    print("\nThe SVM's time includes its search. The networks are not searched.")
     if is_corel(y, classes):
         print(f"\n{PUBLISHED}")
     name = "demo_digits.png" if args.images is None else "demo_images.png"
