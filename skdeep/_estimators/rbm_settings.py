@@ -83,7 +83,8 @@ class RBMSettings(TrainedEstimator):
         unbounded = sum(layer.unit.is_unbounded for layer in stack)
         if self.solver == "sgd":
             optimiser = Optimiser(self.momentum)
-            rate = 0.1 / max(n_visible, n_hidden) ** 0.5 if unbounded else 0.6
+            binary_rate = min(0.6, 13.6 / n_hidden**0.5)
+            rate = 0.1 / max(n_visible, n_hidden) ** 0.5 if unbounded else binary_rate
         else:
             # Every weight moves by about the rate, so a field moves more in a wider layer.
             optimiser = Optimiser(self.momentum, 0.999)
