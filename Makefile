@@ -18,7 +18,7 @@ test: lint docs
 lint: $(VENV)/.with-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/cython-lint $(filter-out %.h,$(KERNELS))
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/cython-lint $(filter-out %.h,$(KERNELS))
 	$(BIN)/mypy
 
 docs: $(VENV)/.with-dev
