@@ -123,9 +123,7 @@ class RBMSettings(TrainedEstimator):
         # A stream's chains grow in number with its chunks, and none is dropped.
         n_chains = len(self._training.get("state", {}).get("chain1", ())) if streaming else 0
         n_chains = max(min(size, max(n_rows, 16)), min(n_chains, self._batch_size(expected)))
-        variance, contrast = self._spread(stack)
-        # A normal prior on the weights, which counts for less as the rows grow in number.
-        prior = 0.3 * variance**0.8 * contrast**2 if stack[0].unit == Bernoulli() else 2
+        prior, contrast = self._prior_and_contrast(stack)
         soft = contrast < _LOW_CONTRAST and self.algorithm in ("auto", "cd")
         algorithm = "cd" if soft else self._algorithm(stack)
         plan = Contrast(
@@ -143,14 +141,21 @@ class RBMSettings(TrainedEstimator):
         )
         return plan, schedule
 
-    def _spread(self, stack: Stack) -> tuple[float, float]:
-        """The scaled data's total variance, and its share of what bits of those means would have.
+    def _prior_and_contrast(self, stack: Stack) -> tuple[float, float]:
+        """The precision of a normal prior on the weights, and the data's contrast.
 
-        Against binary chains, data of such low contrast is best fitted with no weights at all.
+        Contrast is the variance as a share of what bits with the same means would have. Against
+        binary chains, data of low contrast is best fitted with no weights at all.
         """
         seen, gain = Moments(*self._training["moments"]), self._scaling().gain
         variance = float(((seen.deviation * (1 if gain is None else gain)) ** 2).sum())
-        if stack[0].unit != Bernoulli() or not variance:
-            return variance, 1.0
+        if stack[0].unit != Bernoulli():
+            return 2.0, 1.0
+        if not variance:
+            return 0.0, 1.0
         mean = self._training["data"]["centre0"][seen.deviation > 0]
-        return variance, variance / max(float((mean * (1 - mean)).sum()), variance)
+        of_bits = max(float((mean * (1 - mean)).sum()), variance)
+        contrast = variance / of_bits
+        # Rare words, like faint greys, pull on a weight so weakly that a strong prior would win.
+        commonness = min(1.0, of_bits / len(mean) / 0.05)
+        return 0.3 * variance**0.8 * contrast**2 * commonness**2, contrast

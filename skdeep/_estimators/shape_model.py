@@ -136,7 +136,7 @@ class ShapeModel(ShapeTraining):
 
         Returns
         -------
-        X_complete : ndarray of the shape of X, or (n_draws, *X.shape)
+        X_complete : ndarray of the shape of X, or `(n_draws, *X.shape)`
             The known pixels are untouched.
         """
         rows, shape = self._rows(X)

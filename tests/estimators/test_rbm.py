@@ -65,7 +65,7 @@ def test_sparse_topics_do_not_collapse():
     own = rng.integers(4000, size=(1000, 70)) + 4000 * topics[:, None]
     words = np.hstack([own, rng.integers(20_000, size=(1000, 30))])
     X = sparse.csr_array((np.ones(words.size), words.ravel(), np.arange(1001) * 100)).sign()
-    features = BernoulliRBM(64, n_iter=10, random_state=0).fit_transform(X)
+    features = BernoulliRBM(random_state=0).fit_transform(X)
     assert features.std(axis=0).mean() > 0.01
     assert cross_val_score(LogisticRegression(), features, topics, cv=2).mean() > 0.95
 
