@@ -59,7 +59,10 @@ def silhouettes(data):
     train, valid, test = (arrays[f"X_{part}"] for part in ("train", "valid", "test"))
     report("silhouettes, 500 hidden", BernoulliRBM(500, random_state=0), train, test)
     settings = {"n_iter": 300, "n_gibbs_steps": 8, "weight_decay": 0.002, "random_state": 0}
-    candidates = [BernoulliRBM(1000, l1_penalty=l1, **settings) for l1 in (0.0007, 0.0012)]
+    candidates = [
+        BernoulliRBM(size, l1_penalty=l1, **settings)
+        for size, l1 in ((1000, 0.0007), (1000, 0.0012), (2000, 0.0012))
+    ]
     scores = [rbm.fit(train).score(valid) for rbm in candidates]
     for rbm, score in zip(candidates, scores, strict=True):
         print(f"  validation {score:.2f}: {rbm}")
