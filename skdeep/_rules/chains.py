@@ -107,14 +107,7 @@ def clamped_chains(
 
     r.section("step")
     beta, weight = r.load("beta", Buffer(1, 1)), r.load("weight", Buffer(1, 1))
-    visits = list(sampler.visits())
-    last_visit = max(n for n, (i, _) in enumerate(visits) if i == layer)
-    for n, (i, field) in enumerate(visits):
-        if n == last_visit:
-            # Averaging means, not states, removes most of the noise.
-            field = r.let(field)
-            r.assign(total, sampler.mean(i, field, beta) * weight + total)
-        sampler.draw(i, field, beta)
+    sampler.tallied_sweep(layer, total, beta, weight)
 
     r.section("end")
     r.store("mean", total)

@@ -47,13 +47,7 @@ def _started_chains(r: Recording, rows: int, stack: Stack, kind: type | None) ->
     sampler.sweep()
 
     r.section("step")
-    visits = list(sampler.visits())
-    counted = max(n for n, (i, _) in enumerate(visits) if i == 0)
-    for n, (i, field) in enumerate(visits):
-        if n == counted:
-            field = r.let(field)
-            r.assign(total, sampler.mean(0, field) + total)
-        sampler.draw(i, field)
+    sampler.tallied_sweep(0, total)
 
     r.section("end")
     r.store("total", total)

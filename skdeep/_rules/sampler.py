@@ -32,6 +32,17 @@ class Sampler:
         for i, field in self.visits():
             self.draw(i, field, beta)
 
+    def tallied_sweep(self, layer: int, total: Buffer, beta: Value = 1, weight: Value = 1) -> None:
+        """A sweep that adds `weight` times the mean of `layer`, at its last visit, to `total`."""
+        visits = list(self.visits())
+        last_visit = max(n for n, (i, _) in enumerate(visits) if i == layer)
+        for n, (i, field) in enumerate(visits):
+            if n == last_visit:
+                # Averaging means, not states, removes most of the noise.
+                field = self.r.let(field)
+                self.r.assign(total, self.mean(i, field, beta) * weight + total)
+            self.draw(i, field, beta)
+
     def draw(self, i: int, field: Expression, beta: Value = 1) -> None:
         state = self.net.sample(i, *self.tempered(i, field, beta))
         self.r.assign(self.states[i], self.clamped(i, state))
