@@ -14,7 +14,7 @@ from .gaussian_rbm import GaussianReLURBM
 from .monitor import Monitor
 from .rbm import BaseRBM
 from .regressor import NetworkRegressor
-from .stacking import FEWEST_ROWS, stack_rbms
+from .stacking import FEWEST_ROWS, pretraining_batch, stack_rbms
 from .supervised import SupervisedNetwork
 
 
@@ -29,7 +29,7 @@ class _PretrainedByRBMs(SupervisedNetwork):
         return stack_rbms(self.rbms_, layers, rows, moments, self._fill(), monitor)
 
     def _rbm(self, i: int, size: int, n_rows: int, seed: int) -> BaseRBM:
-        batch = int(np.clip(n_rows // 20, 32, 100))
+        batch = pretraining_batch(n_rows)
         n_epochs = int(np.clip(300 * batch // n_rows, 10, 50))
         settings: dict[str, Any] = {
             "hidden_units": self.hidden_units,

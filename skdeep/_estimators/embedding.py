@@ -20,7 +20,7 @@ from .base import COUNT, NON_NEGATIVE, check_layer_sizes, fitting
 from .continuous_rbm import ContinuousRBM
 from .greedy_autoencoders import pretraining_epochs
 from .monitor import Monitor
-from .stacking import features
+from .stacking import features, pretraining_batch
 from .unrolling import unrolled
 from .unsupervised import Autoencoder
 
@@ -213,7 +213,7 @@ class AutoencoderEmbedding(Autoencoder):
 
     def _pretrain(self, rows: Rows, moments: Moments, seed: int, monitor: Monitor) -> State:
         self.rbms_: list[ContinuousRBM] = []
-        batch = int(np.clip(len(rows) // 20, 32, 100))
+        batch = pretraining_batch(len(rows))
         n_epochs = pretraining_epochs(self.pretrain_iter, len(rows), batch)
         if not n_epochs:
             return {}

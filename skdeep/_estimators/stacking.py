@@ -17,6 +17,10 @@ _KEPT_FEATURES = 2**23
 FEWEST_ROWS = 8
 
 
+def pretraining_batch(n_rows: int) -> int:
+    return int(np.clip(n_rows // 20, 32, 100))
+
+
 def features(layers: tuple[Dense, ...], state: State, rows: Rows) -> Rows:
     """The output of `layers`, as rows to learn from."""
     if len(rows) * layers[-1].size <= _KEPT_FEATURES:
