@@ -7,7 +7,7 @@
 # An entry of a product is always summed in the order of its inner index. Skipping zeros, or
 # another split between threads, therefore cannot change a bit of it.
 
-from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_FORMAT, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, fabsf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
@@ -16,12 +16,15 @@ from libc.string cimport memcpy, memset
 import numpy as np
 from cython.parallel import parallel, prange, threadid
 
+cdef object ndarray = np.ndarray, empty = np.empty, FLOAT32 = np.dtype(np.float32)
+
 include "_engine/kernels/vectors.pxi"
 include "_engine/kernels/layout.pxi"
 include "_engine/kernels/formulas.pxi"
 include "_engine/kernels/transfer.pxi"
-include "_engine/kernels/scans.pxi"
+include "_engine/kernels/team.pxi"
 include "_engine/kernels/machine.pxi"
+include "_engine/kernels/scans.pxi"
 
 cdef struct Block:
     # Up to DEPTH rows of one panel of a right operand.
@@ -117,6 +120,75 @@ cdef void dense_product(
         dense_strips(True, left, row, end, inner, b, fresh, sums)
     else:
         dense_strips(False, left, row, end, inner, b, fresh, sums)
+
+
+# x @ W.T with few rows or few columns: each entry is a dot product, so nothing is transposed.
+
+cdef inline void dot_registers(
+    int rows, int columns, const Matrix* left, const Matrix* right, Py_ssize_t row, Py_ssize_t end,
+    Py_ssize_t column, float* sums,
+) noexcept nogil:
+    """LANES entries, as rows x columns. Past the last row or column, that one is repeated."""
+    cdef vec total[LANES]
+    cdef vec x[LANES]
+    cdef float lanes[LANES]
+    cdef const float* a[LANES]
+    cdef const float* b[LANES]
+    cdef Py_ssize_t inners = left.columns, k, at_a, at_b
+    cdef int r, c, n
+    for r in range(rows):
+        a[r] = address(left, min(row + r, end - 1), 0)
+    for c in range(columns):
+        b[c] = address(right, min(column + c, right.rows - 1), 0)
+    for n in range(<int>LANES):
+        total[n] = splat(0.0)
+    for k from 0 <= k < inners by LANES:
+        at_a = (k >> 6) * left.panel_stride + (k & 63)
+        at_b = (k >> 6) * right.panel_stride + (k & 63)
+        if inners - k >= LANES:
+            for r in range(rows):
+                x[r] = load(a[r] + at_a)
+            for c in range(columns):
+                for r in range(rows):
+                    total[r * columns + c] = total[r * columns + c] + x[r] * load(b[c] + at_b)
+        else:
+            for c in range(columns):
+                for r in range(rows):
+                    total[r * columns + c] = total[r * columns + c] + (
+                        load_first(a[r] + at_a, inners - k) * load_first(b[c] + at_b, inners - k)
+                    )
+    store(lanes, sums_of_lanes(total))
+    for r in range(min(end - row, <Py_ssize_t>rows)):
+        memcpy(sums + r * PANEL, lanes + r * columns, columns * sizeof(float))
+
+
+cdef void dot_product(
+    const Matrix* left, const Matrix* right, Py_ssize_t row, Py_ssize_t end, Py_ssize_t column,
+    float* sums,
+) noexcept nogil:
+    cdef int width = min(right.rows - column, <Py_ssize_t>PANEL), c
+    cdef int rows = 1 if left.rows < 4 else LANES // 2 if width <= 2 else LANES // 4
+    while row < end:
+        for c from 0 <= c < width by LANES // rows:
+            if rows == 1:
+                dot_registers(1, LANES, left, right, row, end, column + c, sums + c)
+            elif rows == LANES // 2:
+                dot_registers(LANES // 2, 2, left, right, row, end, column + c, sums + c)
+            else:
+                dot_registers(LANES // 4, 4, left, right, row, end, column + c, sums + c)
+        row += rows
+        sums += rows * PANEL
+
+
+cdef inline bint takes_dots(
+    const Worker* worker, const Statement* s, const Term* term
+) noexcept nogil:
+    # They sum in another order. With keyed noise, a last bit must not depend on the batch's size.
+    return (
+        s.n_terms == 1 and term.right_transposed and not term.left_transposed and term.centre < 0
+        and worker.matrices[term.left].columns >= 2 * LANES
+        and (s.columns <= 8 or (s.rows < 4 and worker.row_keys == NULL))
+    )
 
 
 # Sparse left operands (0/1 states, rectifiers, dropout, CSR): sum the rows that non-zeros select.
@@ -343,6 +415,9 @@ cdef void multiply_block(
                 right, column, sums,
             )
             return
+        if takes_dots(worker, s, terms):
+            dot_product(&worker.matrices[terms.left], right, row, end, column, sums)
+            return
         listed = lists[t]
         listed.starts += row
         inners = right.columns if terms[t].right_transposed else right.rows
@@ -402,7 +477,7 @@ cdef void prepare_lists(
     cdef Py_ssize_t inners
     cdef int t
     for t in range(s.n_terms):
-        if terms[t].sparse_feed >= 0:
+        if terms[t].sparse_feed >= 0 or takes_dots(worker, s, terms):
             continue
         left = &worker.matrices[terms[t].left]
         inners = left.rows if terms[t].left_transposed else left.columns

@@ -69,14 +69,12 @@ def openmp_threads(count, always=False):
 
     With `always`, even a small statement is shared out, so some threads get little or nothing.
     """
-    sizes, team = [], threads.team
+    sizes, available = [], threads.available
 
-    @contextmanager
     def counted(useful):
-        with team(count if always else useful) as size:
-            sizes.append(size)
-            yield size
+        sizes.append(available(count if always else useful))
+        return sizes[-1]
 
     with threadpool_limits(count, "openmp"), pytest.MonkeyPatch.context() as patch:
-        patch.setattr(threads, "team", counted)
+        patch.setattr(threads, "available", counted)
         yield sizes

@@ -1,14 +1,15 @@
 """The executor that runs a recording in the Cython kernels."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import threads
-from .executor import Executor, check_shape
+from .executor import Executor, State, check_shape
 from .feeds import Feed
 from .recording import Recording
-from .tables import Matrices, translate
+from .tables import Matrices, Section, translate
 
 # In estimated cycles: the least work that repays a thread each wait for the team, the least
 # that repays waking it, and the work between two looks at Ctrl-C.
@@ -19,66 +20,91 @@ _BETWEEN_SIGNALS = 2e8
 _ROWS_PER_THREAD = 24
 
 
+class _Prepared(NamedTuple):
+    """A section as the kernels take it, and how many threads it can keep busy."""
+
+    routine: Any
+    most_threads: float
+    threads_per_step: float
+    most_threads_by_rows: int
+    steps_between_signals: int
+
+
 class CpuExecutor(Executor):
     def __init__(self, recording: Recording, kernels: Any = None):
         super().__init__(recording)
+        kernels = kernels or threads.kernels
         self._matrices = matrices = Matrices(recording)
-        self._feed_names = list(recording.feeds)
-        self._sections = {
-            name: translate(primitives, matrices, self._feed_names)
-            for name, primitives in recording.sections.items()
-        }
-        self._tables = {name: section.arrays() for name, section in self._sections.items()}
+        feeds = list(recording.feeds)
+        sections = {name: translate(s, matrices, feeds) for name, s in recording.sections.items()}
+        self._sections = {name: self._prepared(s, kernels) for name, s in sections.items()}
         named = recording.states | recording.borrowed
-        self._numbers = {name: matrices.number(buffer) for name, buffer in named.items()}
-        left_shapes = [s for section in self._sections.values() for s in section.left_shapes]
-        self._machine = (kernels or threads.kernels).Machine(
-            matrices.layouts, len(self._feed_names), left_shapes
+        numbers = {name: matrices.number(buffer) for name, buffer in named.items()}
+        left_shapes = [shapes for section in sections.values() for shapes in section.left_shapes]
+        self._machine = kernels.Machine(
+            matrices.layouts, numbers, len(feeds), left_shapes, check_shape
         )
-        self._lent: dict[str, np.ndarray] = {}
+        self.release = self._machine.release
         self._buffer_bytes = sum(memory.nbytes for memory in matrices.memory.values())
+        largest = max((s.shape[0] * s.shape[1] for s in recording.states.values()), default=0)
+        self._copying_threads = largest / kernels.LIMITS["copy"]
+
+    def _prepared(self, section: Section, kernels: Any) -> _Prepared:
+        widths, cycles = self.recording.feeds, section.cycles + 1
+        feeds = [
+            (name, number, width, section.feeds[name])
+            for number, (name, width) in enumerate(widths.items())
+            if name in section.feeds
+        ]
+        return _Prepared(
+            kernels.Routine(*section.arrays(), feeds),
+            cycles / (_PER_WAIT * section.waits + 1),
+            cycles / _PER_RUN,
+            section.independent_rows // _ROWS_PER_THREAD,
+            1 + int(_BETWEEN_SIGNALS / cycles),
+        )
 
     @property
     def nbytes(self) -> int:
         return self._buffer_bytes + self._machine.scratch_size
 
+    def reset(self, state: Mapping[str, np.ndarray], seed: int = 0, clock: int = 0) -> None:
+        self.seed, self.clock = seed, clock
+        self._machine.reset(state, threads.available(self._copying_threads))
+
     def write(self, name: str, values: np.ndarray | None) -> None:
-        if values is None:
-            self._matrices.memory_of(self.recording.states[name]).fill(0)
-        elif name in self.recording.borrowed:
-            self._lent[name] = check_shape(name, values, self.recording.borrowed[name].shape)
-            self._machine.borrow(self._numbers[name], self._lent[name])
-        else:
-            values = check_shape(name, values, self.recording.states[name].shape)
-            self._machine.write(self._numbers[name], values)
+        self._machine.write(name, values, threads.available(self._copying_threads))
 
     def read(self, name: str) -> np.ndarray:
-        values = np.empty(self.recording.states[name].shape, np.float32)
-        self._machine.read(self._numbers[name], values)
-        return values
+        return self._machine.read(name, threads.available(self._copying_threads))[0]
 
-    def release(self) -> None:
-        self._lent.clear()
+    def finite_state(self) -> State | None:
+        state, n_threads = {}, threads.available(self._copying_threads)
+        for name in self.recording.states:
+            state[name], is_finite = self._machine.read(name, n_threads)
+            if not is_finite:
+                return None
+        return state
 
     def _run(
         self, name: str, n_steps: int, feeds: dict[str, Feed], row_keys: np.ndarray | None
     ) -> bool:
-        section = self._sections[name]
-        if len(self._lent) != len(self.recording.borrowed):
-            raise ValueError(f"The arrays {list(self.recording.borrowed)} are not all given.")
-        for feed, written in section.feeds.items():
-            feeds[feed].check(feed, self.recording.feeds[feed], written)
-            self._machine.attach(self._feed_names.index(feed), feeds[feed])
-        cycles = section.cycles + 1
-        useful = min(cycles / (_PER_WAIT * section.waits + 1), cycles * n_steps / _PER_RUN)
-        with threads.team(useful) as n_threads:
+        routine, most, per_step, most_by_rows, signals = self._sections[name]
+        useful = per_step * n_steps
+        n_threads = threads.available(useful if useful < most else most)
+        by_rows = n_threads <= most_by_rows
+        threads.callers.append(None)
+        try:
             return self._machine.run(
-                self._tables[name],
+                routine,
                 n_steps,
-                1 + int(_BETWEEN_SIGNALS / cycles),
+                feeds,
                 self.seed,
                 self.clock,
                 row_keys,
                 n_threads,
-                section.independent_rows >= _ROWS_PER_THREAD * n_threads,
+                by_rows,
+                signals,
             )
+        finally:
+            threads.callers.pop()

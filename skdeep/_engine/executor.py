@@ -7,6 +7,7 @@ import numpy as np
 
 from .feeds import Feed
 from .recording import Recording
+from .rows import Rows
 
 State = dict[str, np.ndarray]
 
@@ -32,6 +33,18 @@ class Executor(ABC):
 
     def state(self) -> State:
         return {name: self.read(name) for name in self.recording.states}
+
+    def finite_state(self) -> State | None:
+        """The state, or None if it holds NaN or infinity."""
+        state = self.state()
+        return state if all(np.isfinite(values).all() for values in state.values()) else None
+
+    def feed(self, rows: Rows, positions: np.ndarray) -> Feed:
+        """A feed of rows that stay as they are until `forget_rows`, so a device may keep them."""
+        return rows.feed(positions)
+
+    def forget_rows(self) -> None:  # noqa: B027
+        """Drop any copies that `feed` made."""
 
     def run(
         self,

@@ -7,16 +7,16 @@ import numpy as np
 from scipy import sparse
 
 LARGEST = 1e15  # after scaling; the kernels have the same limit
-LOADABLE = (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.uint8), np.dtype(np.int64))
+LOADABLE = frozenset(map(np.dtype, [np.float32, np.float64, np.uint8, np.int64]))
 
 
 @dataclass(slots=True)
 class Feed:
     """Step t of a run loads or stores the rows at positions t * batch, ..., (t + 1) * batch - 1.
 
-    Dense rows are `values[order]`. A load gives (x - offset) * gain, computed in float64 and
-    clipped to [0, 1] if `clip`; a store gives x * gain + offset. Past the last position, loads
-    repeat the last row and stores do nothing.
+    Dense rows are `values[order]`, stored row after row or, to be loaded, column after column.
+    A load gives (x - offset) * gain, computed in float64 and clipped to [0, 1] if `clip`; a store
+    gives x * gain + offset. Past the end, loads repeat the last row and stores do nothing.
 
     CSR rows come already scaled, with float32 `values`, int64 `pointers` and int32 `indices`.
     `background` is the row that stands for zeros.
@@ -58,7 +58,8 @@ class Feed:
     def check(self, name: str, width: int, written: bool) -> None:
         """Refuse what would send the kernels out of bounds. CSR indices are checked before."""
         if self.pointers is None:
-            fits = self.values.shape[1:] == (width,) and is_loadable(self.values)
+            fits = self.values.shape[1:] == (width,)
+            fits &= is_loadable(self.values) or is_loadable(self.values.T)
             if self.order is not None and self.length:
                 fits &= self.order.min() >= 0 and self.order.max() < len(self.values)
             vectors: list[tuple[Any, type]] = [(self.offset, np.float64), (self.gain, np.float64)]

@@ -1,9 +1,11 @@
 """From a rule to an executor that is ready to run it."""
 
+import itertools
 import os
 import threading
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +18,21 @@ DEVICES: set[str] = {"cpu", "cuda", "torch-cpu"}
 
 # Recording a rule takes longer than predicting one row or learning from a small chunk, so idle
 # programs are kept, up to these limits. A program in use belongs to one thread.
-_MAX_IDLE = 32
-_MAX_IDLE_BYTES = 64 * 2**20
-_idle: dict[Hashable, tuple[CpuExecutor, int]] = {}
+_MAX_KEPT = 64
+_MAX_KEPT_BYTES = 64 * 2**20
+
+
+@dataclass(slots=True)
+class _Shelf:
+    """The idle executors of one rule and its settings, and the size of all that will return."""
+
+    idle: list[CpuExecutor] = field(default_factory=list)
+    nbytes: int = 0
+    last_use: int = 0
+
+
+_shelves: dict[Hashable, _Shelf] = {}
+_uses = itertools.count()
 _lock = threading.Lock()
 
 if hasattr(os, "register_at_fork"):
@@ -33,29 +47,57 @@ def record(rule: Callable[..., None], *settings: Hashable) -> Recording:
     return recording
 
 
-@contextmanager
-def program(
-    rule: Callable[..., None],
-    *settings: Hashable,
-    state: Mapping[str, np.ndarray],
-    seed: int = 0,
-    clock: int = 0,
-    device: str = "cpu",
-) -> Iterator[Executor]:
-    """An executor for `rule(recording, *settings)`, which must depend on nothing else."""
-    key = (rule, settings)
-    executor: Executor
-    if device == "cpu":
-        with _lock:
-            idle = _idle.pop(key, None)
-        executor = idle[0] if idle else CpuExecutor(record(rule, *settings))
-    else:
-        executor = TorchExecutor(record(rule, *settings), device.removeprefix("torch-"))
-    executor.reset(state, seed, clock)
-    yield executor
-    if isinstance(executor, CpuExecutor) and executor.nbytes <= _MAX_IDLE_BYTES:
+def _shelve(key: Hashable, executor: CpuExecutor) -> None:
+    """Keep a new executor if it fits, at the cost of those used longest ago."""
+    if executor.nbytes > _MAX_KEPT_BYTES:
+        return
+    with _lock:
+        shelf = _shelves.setdefault(key, _Shelf())
+        shelf.idle.append(executor)
+        shelf.nbytes += executor.nbytes
+        shelf.last_use = next(_uses)
+        total = sum(each.nbytes for each in _shelves.values())
+        while len(_shelves) > _MAX_KEPT or total > _MAX_KEPT_BYTES:
+            total -= _shelves.pop(min(_shelves, key=lambda k: _shelves[k].last_use)).nbytes
+
+
+class program:
+    """Lends an executor for `rule(recording, *settings)`, which must depend on nothing else."""
+
+    __slots__ = ("_executor", "_key", "_shelf")
+
+    def __init__(
+        self,
+        rule: Callable[..., None],
+        *settings: Hashable,
+        state: Mapping[str, np.ndarray],
+        seed: int = 0,
+        clock: int = 0,
+        device: str = "cpu",
+    ):
+        self._key = key = (rule, settings)
+        self._shelf = shelf = _shelves.get(key) if device == "cpu" else None
+        try:
+            executor: Any = (shelf.idle if shelf else []).pop()
+        except IndexError:
+            self._shelf, recording = None, record(rule, *settings)
+            if device == "cpu":
+                executor = CpuExecutor(recording)
+            else:
+                executor = TorchExecutor(recording, device.removeprefix("torch-"))
+        executor.reset(state, seed, clock)
+        self._executor = executor
+
+    def __enter__(self) -> Executor:
+        return self._executor
+
+    def __exit__(self, *error: Any) -> None:
+        executor, shelf = self._executor, self._shelf
+        if type(executor) is not CpuExecutor:
+            return
         executor.release()
-        with _lock:
-            _idle[key] = executor, executor.nbytes
-            while len(_idle) > _MAX_IDLE or sum([n for _, n in _idle.values()]) > _MAX_IDLE_BYTES:
-                del _idle[next(iter(_idle))]
+        if shelf is None:
+            _shelve(self._key, executor)
+        else:
+            shelf.last_use = next(_uses)
+            shelf.idle.append(executor)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any, Self
 
@@ -14,18 +13,19 @@ from .feeds import LARGEST, LOADABLE, Feed, is_loadable
 from .scaling import IDENTITY, Moments, Scaling
 
 Positions = np.ndarray | slice
+NO_ROWS = np.empty(0, np.int64)
 _BLOCK_BYTES = 4 * 2**20
+_SMALL_BYTES = 16 * 2**20
 _IN_PLACE_ROWS = 2**16
+_LARGEST_RAW = 1e150  # its square still fits float64
 
 
 class Rows:
     """Rows `index` of a numeric array or a valid, canonical CSR matrix, with a scaling."""
 
     def __init__(self, X: Any, index: np.ndarray | None = None, scaling: Scaling = IDENTITY):
-        self.is_sparse = sparse.issparse(X)
-        if not self.is_sparse and X.size * 8 <= _BLOCK_BYTES:
-            X = _loadable(X)
-        elif not self.is_sparse and X.dtype == bool:
+        self.is_sparse = not isinstance(X, np.ndarray)
+        if X.dtype.char == "?" and not self.is_sparse:
             X = X.view(np.uint8)
         self.X, self.index, self.scaling = X, index, scaling
         (self._total, self.width), self.dtype = X.shape, X.dtype
@@ -34,19 +34,31 @@ class Rows:
     def __len__(self) -> int:
         return self._total if self.index is None else len(self.index)
 
+    def _copy(self) -> Self:
+        rows = object.__new__(type(self))
+        rows.__dict__ = self.__dict__.copy()
+        return rows
+
+    def _convert_if_small(self) -> None:
+        """Before rows are picked out again and again, lay a small array out for that."""
+        if not self._in_place and not self.is_sparse and self.X.size * 8 <= _SMALL_BYTES:
+            self.X, self._in_place = _loadable(self.X), True
+
     def subset(self, positions: np.ndarray) -> Self:
-        rows = copy.copy(self)
+        self._convert_if_small()
+        rows = self._copy()
         rows.index = positions if self.index is None else self.index[positions]
         return rows
 
     def scaled(self, scaling: Scaling) -> Self:
-        rows = copy.copy(self)
+        rows = self._copy()
         rows.scaling = scaling
         return rows
 
     def spread_sample(self, count: int) -> Self:
         """At most `count` rows, evenly spaced."""
-        return self.subset(np.linspace(0, len(self) - 1, min(count, len(self))).astype(np.int64))
+        last, count = len(self) - 1, min(count, len(self))
+        return self.subset(np.arange(count) * last // max(count - 1, 1))
 
     @property
     def dense_block_rows(self) -> int:
@@ -59,8 +71,11 @@ class Rows:
             return max(1, _BLOCK_BYTES // (16 * (1 + self.X.nnz // self._total)))
         return _IN_PLACE_ROWS if self._in_place else self.dense_block_rows
 
-    def blocks(self, size: int) -> Iterator[slice]:
-        return (slice(start, min(start + size, len(self))) for start in range(0, len(self), size))
+    def blocks(self, size: int) -> Iterable[slice]:
+        n_rows = len(self)
+        if 0 < n_rows <= size:
+            return (slice(0, n_rows),)
+        return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
 
     def raw(self, positions: Positions) -> Any:
         """Rows in the user's units, as CSR or as an array that the kernels can load."""
@@ -70,6 +85,7 @@ class Rows:
         if self.is_sparse:
             whole = isinstance(index, slice) and index.indices(self._total) == (0, self._total, 1)
             return self.X if whole else self.X[index]
+        self._convert_if_small()
         return _loadable(self.X[index])
 
     def dense(self, positions: Positions = slice(None)) -> np.ndarray:
@@ -80,7 +96,8 @@ class Rows:
     def values(self, positions: Positions = slice(None)) -> np.ndarray:
         """A few rows in the model's units, as a float64 array."""
         block = self.dense(positions)
-        self._refuse_extremes(block)
+        if not self._is_moderate(block):
+            self._refuse_extremes(block)
         return self.scaling.to_model(block.astype(np.float64))
 
     def feed(self, positions: Positions) -> Feed:
@@ -88,32 +105,41 @@ class Rows:
         if self.is_sparse:
             block = self.raw(positions)
             with np.errstate(over="ignore"):
-                values = scaling.to_model(block.data, block.indices).astype(np.float32)
+                values = scaling.to_model(block.data, block.indices)
+                values = np.require(values, np.float32, ["C", "A"])
             return Feed(
                 values,
                 pointers=block.indptr.astype(np.int64),
-                indices=block.indices.astype(np.int32),
+                indices=np.require(block.indices, np.int32, ["C", "A"]),
                 background=scaling.to_model(np.zeros(self.width)).astype(np.float32),
             )
         index = positions if self.index is None else self.index[positions]
-        if self._in_place and isinstance(index, np.ndarray):
+        if isinstance(index, slice) and (self._in_place or self._lies_by_columns()):
+            values, order = self.X[index], None
+        elif self._in_place:
             values, order = self.X, np.ascontiguousarray(index, np.int64)
         else:
             values, order = self._take(index), None
         return Feed(values, order, scaling.offset, scaling.gain, scaling.clip)
 
+    def _lies_by_columns(self) -> bool:
+        return self.X is not None and is_loadable(self.X.T) and self.X.strides[1] != 0
+
     def moments(self) -> Moments:
         size = self.block_rows if self.is_sparse else self.dense_block_rows
         moments = reduce(Moments.merged, (Moments.of(self.raw(b)) for b in self.blocks(size)))
-        extremes = np.concatenate([moments.low, moments.high])[np.tile(moments.known > 0, 2)]
-        _refuse_beyond(1e150, extremes, extremes)
+        if not moments.low.min() > -_LARGEST_RAW or not moments.high.max() < _LARGEST_RAW:
+            extremes = np.concatenate([moments.low, moments.high])[np.tile(moments.known > 0, 2)]
+            _refuse_beyond(_LARGEST_RAW, extremes, extremes)
         return moments
 
     def incomplete(self) -> np.ndarray:
         """The positions of the rows with NaN. Raises if a value is infinite or too large."""
-        found = []
+        found = [NO_ROWS]
         for positions in self.blocks(self.block_rows if self.is_sparse else self.dense_block_rows):
             block = self.raw(positions)
+            if self._is_moderate(block.data if self.is_sparse else block):
+                continue
             if self.is_sparse:
                 self._refuse_extremes(block.data, block.indices)
                 entries = np.flatnonzero(np.isnan(block.data))
@@ -123,6 +149,16 @@ class Rows:
                 rows = np.flatnonzero(np.isnan(block).any(axis=1))
             found.append(rows + positions.start)
         return np.concatenate(found)
+
+    def _is_moderate(self, values: np.ndarray) -> bool:
+        """A quick test that no value is NaN or could be too large, whatever its column."""
+        if not values.size:
+            return True
+        bound = abs(float(values.max())) + abs(float(values.min()))
+        if self.scaling.gain is not None:
+            bound += float(np.abs(self.scaling.offset).max())
+            bound *= float(np.abs(self.scaling.gain).max())
+        return bound < LARGEST
 
     def _refuse_extremes(self, values: np.ndarray, columns: Any = slice(None)) -> None:
         _refuse_beyond(LARGEST, values, self.scaling.to_model(values, columns))
@@ -134,7 +170,10 @@ class ComputedRows(Rows):
     def __init__(self, compute: Callable[[np.ndarray], np.ndarray], n_rows: int, width: int):
         self._compute, self._total, self.width = compute, n_rows, width
         self.index, self.scaling, self.dtype = None, IDENTITY, np.dtype(np.float64)
-        self.is_sparse = self._in_place = False
+        self.X, self.is_sparse, self._in_place = None, False, False
+
+    def _convert_if_small(self) -> None:
+        pass
 
     def _take(self, index: Positions) -> np.ndarray:
         if isinstance(index, slice):

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from . import threads
+
+_NUMBERS_PER_THREAD = 2**14
 
 
 class Moments(NamedTuple):
@@ -23,19 +22,12 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, block: Any) -> Moments:
-        """Of a CSR matrix, or an array that the kernels can load."""
+        """Of a CSR matrix, or an array whose rows the kernels can load."""
+        if isinstance(block, np.ndarray):
+            n_threads = threads.available(block.size / _NUMBERS_PER_THREAD)
+            return cls(*threads.kernels.column_moments(block, n_threads))
         with np.errstate(all="ignore"):
-            if sparse.issparse(block):
-                return _sparse_moments(block)
-            # Summing about a value of the column keeps a large mean from swamping the variance.
-            origin = np.nan_to_num(np.fmax.reduce(block[:8]).astype(np.float64))
-            unseen = np.isnan(block[:8]).all(axis=0)
-            origin[unseen] = np.nan_to_num(np.fmax.reduce(block[:, unseen]))
-            count, total, squares, low, high = threads.kernels.column_moments(
-                np.ascontiguousarray(block), origin
-            )
-            shift = total / np.maximum(count, 1)
-            return cls(count, origin + shift, np.maximum(squares - total * shift, 0), low, high)
+            return _sparse_moments(block)
 
     def merged(self, other: Moments) -> Moments:
         known = self.known + other.known
@@ -70,31 +62,34 @@ def _sparse_moments(block: Any) -> Moments:
     return Moments(known, mean, squares, low, high)
 
 
-@dataclass(frozen=True)
 class Scaling:
-    """model = (user - offset) / scale, clipped to [0, 1] if `clip`. A scale of 0 gives 0."""
+    """model = (user - offset) / scale, clipped to [0, 1] if `clip`. A scale of 0 gives 0.
 
-    offset: np.ndarray | None = None
-    scale: np.ndarray | None = None
-    clip: bool = False
+    A map that changes nothing has no `offset`, `scale` or `gain`.
+    """
+
+    __slots__ = ("clip", "gain", "offset", "scale")
+
+    def __init__(self, offset: Any = None, scale: Any = None, clip: bool = False):
+        self.gain = None if offset is None else threads.kernels.gains(offset, scale)
+        self.offset, self.scale = (None, None) if self.gain is None else (offset, scale)
+        self.clip = clip
 
     @classmethod
     def of_range(cls, low: float, high: float, width: int, clip: bool) -> Scaling:
-        if (low, high) == (0, 1):
-            return cls(clip=clip)
+        if low == 0 and high == 1:
+            return cls(None, None, clip)
         return cls(np.full(width, float(low)), np.full(width, float(high - low)), clip)
 
-    @cached_property
-    def gain(self) -> np.ndarray | None:
-        if self.scale is None:
-            return None
-        return 1 / np.where(self.scale == 0, np.inf, self.scale)
-
     def to_model(self, values: np.ndarray, columns: Any = slice(None)) -> np.ndarray:
-        if self.offset is not None and (gain := self.gain) is not None:
+        if self.gain is not None:
             with np.errstate(over="ignore", invalid="ignore"):
-                values = (values - self.offset[columns]) * gain[columns]
+                values = (values - self.offset[columns]) * self.gain[columns]
         return np.clip(values, 0, 1) if self.clip else values
+
+    def deviation(self, moments: Moments) -> np.ndarray:
+        """Each column's standard deviation in the model's units."""
+        return moments.deviation if self.gain is None else moments.deviation * self.gain
 
     def to_user(self, values: np.ndarray) -> np.ndarray:
         return values if self.offset is None else values * self.scale + self.offset

@@ -2,8 +2,6 @@
 
 import importlib
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from .. import _gibbs  # type: ignore[attr-defined]
@@ -21,7 +19,8 @@ def load_kernels(instruction_set: str) -> Any:
 INSTRUCTION_SET = os.environ.get("SKDEEP_ISA") or _gibbs.instruction_sets()[0]
 kernels = load_kernels(INSTRUCTION_SET)
 
-_callers: list[None] = []
+# An entry for each Python thread that is running a section.
+callers: list[None] = []
 _forked = False
 
 
@@ -35,11 +34,8 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 
 
-@contextmanager
-def team(useful: float) -> Iterator[int]:
+def available(useful: float) -> int:
     """Up to `useful` threads. Python threads that call at once share OpenMP's limit."""
-    _callers.append(None)
-    try:
-        yield 1 if _forked else max(1, min(int(useful), kernels.max_threads() // len(_callers)))
-    finally:
-        _callers.pop()
+    if useful < 2 or _forked:
+        return 1
+    return max(1, min(int(useful), kernels.max_threads() // (1 + len(callers))))

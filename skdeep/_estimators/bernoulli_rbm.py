@@ -14,6 +14,8 @@ from .base import HIDDEN_UNITS, NON_NEGATIVE
 from .rbm import BaseRBM
 from .value_range import covering_range, extremes, given_range, is_far_outside
 
+_BITS = Bernoulli()
+
 
 class BernoulliRBM(BaseRBM):
     """Restricted Boltzmann machine with binary visible units.
@@ -139,7 +141,7 @@ class BernoulliRBM(BaseRBM):
     value_range: tuple[float, float] | None
 
     def _stack(self, n_visible: int, n_hidden: int) -> Stack:
-        return Layer(Bernoulli(), n_visible), Layer(HIDDEN_UNITS[self.hidden_units], n_hidden)
+        return Layer(_BITS, n_visible), Layer(HIDDEN_UNITS[self.hidden_units], n_hidden)
 
     def _learn_scaling(self, rows: Rows, seen: Moments, new: Moments) -> None:
         if self.value_range is not None:
@@ -161,9 +163,6 @@ class BernoulliRBM(BaseRBM):
     def _scaling(self) -> Scaling:
         low, high = getattr(self, "value_range_", (0, 1))
         return Scaling.of_range(low, high, self._n_visible(), clip=True)
-
-    def _draws_bits(self) -> bool:
-        return self._scaling().offset is None
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Compute the pseudo-likelihood: the sum of each entry's log-probability given the rest.

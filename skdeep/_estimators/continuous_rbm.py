@@ -1,6 +1,5 @@
 """The RBM whose units all take real values within a range."""
 
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -156,8 +155,8 @@ class ContinuousRBM(BaseRBM):
         self.offset_, self.scale_ = np.full(rows.width, low), np.full(rows.width, high - low)
 
     def _scaling(self) -> Scaling:
-        scaling = fitted_scaling(self, "offset_", "scale_", self._n_visible())
-        return replace(scaling, clip=self.value_range is not None)
+        clip = self.value_range is not None
+        return fitted_scaling(self, "offset_", "scale_", self._n_visible(), clip)
 
     def _shapes_to_state(self) -> State:
         visible = fitted_array(self, "slope_visible_", (self._n_visible(),))

@@ -208,7 +208,7 @@ class AutoencoderEmbedding(Autoencoder):
         if self.loss_ == "cross_entropy":
             mean = np.clip(self._fill()["fill"], 0, 1)
             return float((entr(mean) + entr(1 - mean)).sum())
-        deviation = Moments(*self._training["moments"]).deviation * self._scaling().gain
+        deviation = self._scaling().deviation(Moments(*self._training["moments"]))
         return float((deviation**2).sum() / 2)
 
     def _pretrain(self, rows: Rows, moments: Moments, seed: int, monitor: Monitor) -> State:

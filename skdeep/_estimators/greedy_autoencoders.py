@@ -1,6 +1,5 @@
 """Greedy pre-training by autoencoders: each layer learns to reconstruct the features below it."""
 
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -72,7 +71,7 @@ class PretrainedByAutoencoders(NetworkEstimator):
             # With tied weights, a decoder cannot make up for features that shrink or die.
             pair = (
                 up,
-                replace(down, unit=_output_unit(down.unit), weights=up.weights, transposed=True),
+                down._replace(unit=_output_unit(down.unit), weights=up.weights, transposed=True),
             )
             rate = 0.06 / max(up.n_inputs, up.size, 64) ** 0.5
             schedule = adam(rate, 0.01 * rate)

@@ -1,7 +1,7 @@
 """What every fitted RBM can do."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,8 @@ from .._rules.chains import conditional_blocks, run_chains
 from .._rules.forward import Dense, propagate
 from .._rules.jumps import after_jumps
 from .._rules.sampler import MeanSampler
-from .._rules.stack import Model
-from .._units import Linear
+from .._rules.stack import Model, Stack
+from .._units import Bernoulli
 from .base import check_count
 from .rbm_training import RBMTraining, Stage
 from .validation import check_fitted, check_matrix, check_rows, float_type
@@ -33,9 +33,10 @@ def _has_energy(rbm: "BaseRBM") -> bool:
     return True
 
 
-def _pass_to(model: Model, i: int) -> tuple[Dense]:
+@lru_cache
+def _pass_to(stack: Stack, i: int) -> tuple[Dense]:
     """The pass to layer i from the other one."""
-    layer, other = model.stack[i], model.stack[1 - i]
+    layer, other = stack[i], stack[1 - i]
     log_shape = f"log_shape{i}" if layer.unit.shape_range else None
     return (Dense(layer.unit, other.size, layer.size, "weights0", f"bias{i}", i == 0, log_shape),)
 
@@ -56,7 +57,7 @@ class BaseRBM(RBMTraining):
             # Where `sample` will start its chains. A stream keeps those of its latest rows.
             latest = rows.spread_sample(_CODES).scaled(self._scaling())
             state = model.state | {"fill": model.state["centre0"]}
-            codes = propagate(_pass_to(model, 1), state, latest)[0]
+            codes = propagate(_pass_to(model.stack, 1), state, latest)[0]
             if streaming:
                 codes = np.concatenate([codes, self._training.get("codes", codes)])
                 codes = np.resize(codes, (_CODES, codes.shape[1]))
@@ -80,7 +81,7 @@ class BaseRBM(RBMTraining):
 
     def _hidden_means(self, rows: Rows, dtype: type = np.float32) -> np.ndarray:
         model = self._parameters()
-        means, incomplete = propagate(_pass_to(model, 1), model.state, rows, dtype)
+        means, incomplete = propagate(_pass_to(model.stack, 1), model.state, rows, dtype)
         if len(incomplete):
             for block, mean in self._conditional_means(rows.subset(incomplete), 1):
                 means[incomplete[block]] = mean
@@ -109,7 +110,7 @@ class BaseRBM(RBMTraining):
         """
         model = self._parameters()
         rows = check_matrix(H, model.stack[1].size, "H")
-        down = _pass_to(model, 0)
+        down = _pass_to(model.stack, 0)
         X, incomplete = propagate(down, model.state, rows, float_type(rows), self._scaling())
         if len(incomplete):
             raise ValueError("H contains NaN.")
@@ -139,15 +140,13 @@ class BaseRBM(RBMTraining):
                 v.to_frame().T if names is not None and hasattr(v, "to_frame") else [np.asarray(v)]
             )
             return self.gibbs(row, n_steps, random_state=random_state)[0]
-        rows = self._rows(v)
-        dtype = np.uint8 if self._draws_bits() else float_type(rows)
-        out: np.ndarray = np.empty((len(rows), rows.width), dtype)
-        model = self._parameters() if hasattr(self, "log_likelihood") else self._model()
+        rows, model = self._rows(v), self._model()
+        draws_bits = rows.scaling.offset is None and model.stack[0].unit == Bernoulli()
+        out: np.ndarray = np.empty(
+            (len(rows), rows.width), np.uint8 if draws_bits else float_type(rows)
+        )
         run_chains(model, rows, n_steps, self._fresh_seed(random_state), out, self.device)
-        return out.view(bool) if self._draws_bits() else out
-
-    def _draws_bits(self) -> bool:
-        return False
+        return out.view(bool) if draws_bits else out
 
     def sample(self, n_samples: int = 1, *, random_state: Any = None) -> np.ndarray:
         """Draw rows from the model.
@@ -174,14 +173,14 @@ class BaseRBM(RBMTraining):
             draws = annealed_states(model, n_samples, seed)["chain0"]
             if "base1" in model.state:
                 # The training chains know of modes that annealing may have missed.
-                down, (up,) = _pass_to(model, 0), _pass_to(model, 1)
-                layers = (*down, replace(up, unit=Linear()))
+                down, (up,) = _pass_to(model.stack, 0), _pass_to(model.stack, 1)
+                layers = (*down, up.linear())
                 anchors = propagate(layers, model.state, Rows(self.h_samples_[:_ANCHORS]))[0]
                 draws = after_jumps(model, draws, anchors, seed + 1)
         else:
             hidden = self._training["codes"]
             chosen = np.resize(np.random.default_rng(seed).permutation(len(hidden)), n_samples)
-            starts = propagate(_pass_to(model, 0), model.state, Rows(hidden, chosen))[0]
+            starts = propagate(_pass_to(model.stack, 0), model.state, Rows(hidden, chosen))[0]
             draws = np.empty(starts.shape)
             run_chains(model, Rows(starts), _SETTLING_SWEEPS, seed, draws)
         return self._scaling().to_user(draws.astype(np.float64))
@@ -228,8 +227,10 @@ class BaseRBM(RBMTraining):
         free_energy : ndarray of shape (n_samples,)
             One value a row, in nats.
         """
-        rows = self._rows(X)
-        energies, incomplete = inference.free_energies(self._model(), rows)
+        return self._free_energies(self._rows(X), self._model())
+
+    def _free_energies(self, rows: Rows, model: Model) -> np.ndarray:
+        energies, incomplete = inference.free_energies(model, rows)
         return energies + self._log_jacobians(rows, incomplete)
 
     def _log_jacobians(self, rows: Rows, incomplete: np.ndarray) -> Any:
@@ -253,7 +254,11 @@ class BaseRBM(RBMTraining):
         log_likelihood : ndarray of shape (n_samples,)
             One value a row, in nats.
         """
-        return -self.free_energy(X) - inference.default_log_partition(self._model()).log_z
+        return self._log_likelihoods(self._rows(X), self._model())
+
+    def _log_likelihoods(self, rows: Rows, model: Model) -> np.ndarray:
+        energies = self._free_energies(rows, model)
+        return -inference.default_log_partition(model).log_z - energies
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Score each row: higher is more normal.
@@ -271,9 +276,10 @@ class BaseRBM(RBMTraining):
         scores : ndarray of shape (n_samples,)
             The same at every call.
         """
-        if hasattr(self, "log_likelihood"):
-            return self.log_likelihood(X)
-        return -inference.prediction_errors(self._model(), self._rows(X))
+        rows, model = self._rows(X), self._model()
+        if model.has_energy:
+            return self._log_likelihoods(rows, model)
+        return -inference.prediction_errors(model, rows)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Compute the mean log-likelihood or, for units with no energy, of `score_samples`.
@@ -292,4 +298,5 @@ class BaseRBM(RBMTraining):
         score : float
             Higher is better.
         """
-        return float(BaseRBM.score_samples(self, X).mean())
+        scores = BaseRBM.score_samples(self, X)
+        return float(scores.sum()) / len(scores)

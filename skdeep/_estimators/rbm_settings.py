@@ -147,13 +147,13 @@ class RBMSettings(TrainedEstimator):
         Contrast is the variance as a share of what bits with the same means would have. Against
         binary chains, data of low contrast is best fitted with no weights at all.
         """
-        seen, gain = Moments(*self._training["moments"]), self._scaling().gain
-        variance = float(((seen.deviation * (1 if gain is None else gain)) ** 2).sum())
         if stack[0].unit != Bernoulli():
             return 2.0, 1.0
+        deviation = self._scaling().deviation(Moments(*self._training["moments"]))
+        variance = float((deviation * deviation).sum())
         if not variance:
             return 0.0, 1.0
-        mean = self._training["data"]["centre0"][seen.deviation > 0]
+        mean = self._training["data"]["centre0"][deviation > 0]
         of_bits = max(float((mean * (1 - mean)).sum()), variance)
         contrast = variance / of_bits
         # Rare words, like faint greys, pull on a weight so weakly that a strong prior would win.

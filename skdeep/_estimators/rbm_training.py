@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -24,10 +25,8 @@ from .._rules.epochs import (
     run_pass,
 )
 from .._rules.stack import Model, Stack
-from .base import (
-    fitting,
-    random_weights,
-)
+from .._units import Unit
+from .base import fitting, random_weights
 from .monitor import Monitor
 from .rbm_settings import RBMSettings
 from .validation import check_fitted, check_rows, draw_seed, fitted_array
@@ -36,6 +35,12 @@ Stage = Callable[[int, Any], AbstractContextManager[Watcher]]
 _PROBED = 256
 # The correlation with their start that chains keep after 100 steps, past which they are stuck.
 _STUCK = 0.2
+
+
+@lru_cache(maxsize=16)
+def _field_for(unit: Unit, means: bytes) -> np.ndarray:
+    """Kept, since it takes as long as scoring a row."""
+    return unit.field_for(np.frombuffer(means, np.float32))
 
 
 class RBMTraining(RBMSettings):
@@ -257,7 +262,7 @@ class RBMTraining(RBMSettings):
     def _parameters(self) -> Model:
         """The model, with just what a deterministic pass needs."""
         check_fitted(self, "components_")
-        n_visible, n_hidden = self._n_visible(), max(1, len(np.atleast_1d(self.components_)))
+        n_visible, n_hidden = self._n_visible(), (np.shape(self.components_) or (1,))[0] or 1
         state = {
             "weights0": fitted_array(self, "components_", (n_hidden, n_visible)).T,
             "bias0": fitted_array(self, "intercept_visible_", (n_visible,)),
@@ -273,6 +278,6 @@ class RBMTraining(RBMSettings):
             return model
         model.state |= self._training["data"]
         centre = self._training.get("state", {}).get("centre1")
-        if centre is not None and centre.size == hidden.size:
-            model.state["base1"] = hidden.unit.field_for(centre.ravel())
+        if centre is not None and centre.size == hidden.size and model.has_energy:
+            model.state["base1"] = _field_for(hidden.unit, centre.astype(np.float32).tobytes())
         return model

@@ -1,7 +1,6 @@
 """Self-training: a classifier learns, under its noise, its own labels for unlabelled rows."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import brentq
@@ -11,7 +10,6 @@ from .._engine.executor import State
 from .._engine.rows import Rows
 from .._rules.epochs import Examples
 from .._rules.forward import propagate
-from .._units import Linear
 from .fine_tuning import Tuner
 
 # Of the rows given to each class, the surest share that each round learns from.
@@ -31,7 +29,7 @@ def self_train(
     """`all_rows` starts with the rows that `labels` and `weights` belong to."""
     *hidden, last = tuner.layers
     known, unknown = np.arange(len(labels)), np.arange(len(labels), len(all_rows))
-    fields_of = (*hidden, replace(last, unit=Linear()))
+    fields_of = (*hidden, last.linear())
 
     def fields() -> np.ndarray:
         state: State = tuner.step.state()

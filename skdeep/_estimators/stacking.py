@@ -50,8 +50,8 @@ def stack_rbms(
             moments = _with_floor(inputs.moments())
         rbm._fit_rows(inputs, moments, partial(monitor.pretraining_stage, i))
         weights, bias, scaling = rbm.components_.T, rbm.intercept_hidden_, rbm._scaling()
-        if i > 0 and scaling.offset is not None and (gain := scaling.gain) is not None:
-            weights = (weights * gain[:, None]).astype(np.float32)
+        if i > 0 and scaling.gain is not None:
+            weights = (weights * scaling.gain[:, None]).astype(np.float32)
             bias = bias - np.einsum("i,ij", scaling.offset, weights)
         state |= {layer.weights: weights, layer.bias: bias}
     return state

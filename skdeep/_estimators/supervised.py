@@ -1,14 +1,14 @@
 """Networks with an output layer for given targets: what classifiers and regressors share."""
 
 import warnings
-from dataclasses import replace
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils.validation import check_consistent_length
 
 from .._engine.rows import Rows, joined
-from .._engine.scaling import IDENTITY, Moments, Scaling
+from .._engine.scaling import Moments
 from .._rules.backprop import Backprop
 from .._rules.epochs import Examples
 from .._rules.forward import Dense
@@ -18,6 +18,15 @@ from .base import AUTO, BELOW_ONE, HIDDEN_UNITS, auto, check_layer_sizes
 from .fine_tuning import Recipe, adam
 from .network import NetworkEstimator, Task
 from .validation import check_rows
+
+
+@lru_cache
+def _feed_forward(sizes: tuple[int, ...], hidden_units: str, output: Unit) -> tuple[Dense, ...]:
+    units = [HIDDEN_UNITS[hidden_units]] * (len(sizes) - 2) + [output]
+    return tuple(
+        Dense(unit, sizes[i], sizes[i + 1], f"weights{i}", f"bias{i + 1}")
+        for i, unit in enumerate(units)
+    )
 
 
 class SupervisedNetwork(NetworkEstimator):
@@ -150,12 +159,8 @@ class SupervisedNetwork(NetworkEstimator):
         return self._layers()
 
     def _layers(self) -> tuple[Dense, ...]:
-        sizes = [self.n_features_in_, *self._hidden["sizes"], self.n_outputs_]
-        units = [HIDDEN_UNITS[self._hidden["units"]]] * (len(sizes) - 2) + [self._output_unit()]
-        return tuple(
-            Dense(unit, sizes[i], sizes[i + 1], f"weights{i}", f"bias{i + 1}")
-            for i, unit in enumerate(units)
-        )
+        sizes = (self.n_features_in_, *self._hidden["sizes"], self.n_outputs_)
+        return _feed_forward(sizes, self._hidden["units"], self._output_unit())
 
     def _recipe(self, n_rows: int, batch: int) -> Recipe:
         sizes, seen = self._hidden["sizes"], Moments(*self._training["moments"])
@@ -196,11 +201,11 @@ class SupervisedNetwork(NetworkEstimator):
             (targets.values().sum(0) + neutral) / (len(targets) + 1)
         )
 
-    def _fields(self, X: Any, out_scaling: Scaling = IDENTITY) -> np.ndarray:
+    def _fields(self, X: Any) -> np.ndarray:
         """The output layer before its activation."""
         rows = self._rows(X)
         *hidden, last = self._layers()
-        return self._propagate((*hidden, replace(last, unit=Linear())), rows, out_scaling)
+        return self._propagate((*hidden, last.linear()), rows)
 
     def transform(self, X: Any) -> np.ndarray:
         """Compute the top hidden layer's features.

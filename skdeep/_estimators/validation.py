@@ -1,5 +1,6 @@
 """Checks on what users pass in. Infinity and NaN are found later, as the rows are read."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,35 +17,47 @@ _CONVERSION = {"accept_sparse": "csr", "ensure_all_finite": False}
 
 def check_rows(estimator: Any, X: Any, reset: bool = False) -> Rows:
     """X as rows, with its width and column names checked against the fit's, or kept if `reset`."""
-    # scikit-learn's checks take longer than a small prediction, and plain numbers need none.
-    names = getattr(estimator, "feature_names_in_", None)
-    plain = X if names is None else _frame_values(X, names)
-    if (
-        not reset
-        and type(plain) is np.ndarray
-        and plain.ndim == 2
-        and plain.size
-        and plain.dtype.kind in "biuf"
-        and plain.shape[1] == getattr(estimator, "n_features_in_", None)
-    ):
-        return Rows(plain)
-    return _to_rows(X, lambda X: validate_data(estimator, X, reset=reset, **_CONVERSION))
-
-
-def _frame_values(X: Any, names: np.ndarray) -> np.ndarray | None:
-    """The values of a pandas frame of one dtype, if its columns are `names`."""
-    if not (hasattr(X, "columns") and hasattr(X, "iloc")) or X.shape[1] != len(names):
-        return None
-    same_names = (X.columns.to_numpy() == names).all()
-    return X.to_numpy() if same_names and X.iloc[:0].to_numpy().dtype != object else None
+    rows = _plain_rows(X)
+    if rows is None:
+        return _to_rows(X, lambda X: validate_data(estimator, X, reset=reset, **_CONVERSION))
+    if reset or not _has_fitted_columns(estimator, X, rows.width):
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    return rows
 
 
 def check_matrix(X: Any, width: int, name: str) -> Rows:
     """Rows of something other than the features, such as a code."""
-    rows = _to_rows(X, lambda X: check_array(X, **_CONVERSION))
+    rows = _plain_rows(X)
+    if rows is None:
+        rows = _to_rows(X, lambda X: check_array(X, **_CONVERSION))
     if rows.width != width:
         raise ValueError(f"{name} has {rows.width} columns, but {width} are needed.")
     return rows
+
+
+def _plain_rows(X: Any) -> Rows | None:
+    """X as rows if it needs no conversion: scikit-learn's takes longer than a small prediction."""
+    if type(X) is not np.ndarray:
+        if _is_frame(X) and X.iloc[:0].to_numpy().dtype.kind in "biuf":
+            X = X.to_numpy()
+        elif not sparse.issparse(X) or X.format != "csr":
+            return None
+    if X.ndim != 2 or 0 in X.shape or X.dtype.kind not in "biuf":
+        return None
+    return Rows(X) if type(X) is np.ndarray else _to_rows(X, lambda X: X)
+
+
+def _is_frame(X: Any) -> bool:
+    return hasattr(X, "columns") and hasattr(X, "iloc")
+
+
+def _has_fitted_columns(estimator: Any, X: Any, width: int) -> bool:
+    names, columns = getattr(estimator, "feature_names_in_", None), getattr(X, "columns", None)
+    if names is None or columns is None:
+        same_names = names is columns
+    else:
+        same_names = np.asarray(columns).tolist() == np.asarray(names).tolist()
+    return same_names and width == getattr(estimator, "n_features_in_", None)
 
 
 def _to_rows(X: Any, convert: Any) -> Rows:
@@ -52,7 +65,7 @@ def _to_rows(X: Any, convert: Any) -> Rows:
         _check_indices(X)
     elif isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
-    elif hasattr(X, "columns") and hasattr(X, "iloc"):
+    elif _is_frame(X):
         X = _numeric_frame(X)
     given, X = X, convert(X)
     if sparse.issparse(X) and X is not given:
@@ -90,7 +103,7 @@ def _check_indices(X: Any) -> None:
     if X.format == "coo":
         bounded = [(X.row, X.shape[0]), (X.col, X.shape[1])]
     else:
-        shape = np.floor_divide(X.shape, getattr(X, "blocksize", 1))
+        shape = np.floor_divide(X.shape, X.blocksize) if X.format == "bsr" else X.shape
         outer, inner = shape[::-1] if X.format == "csc" else shape
         bounded, pointers = [(X.indices, inner)], X.indptr
         if (
@@ -123,19 +136,26 @@ def fitted_array(estimator: Any, name: str, shape: tuple[int, ...], values: Any 
     return values
 
 
-def fitted_scaling(estimator: Any, offset: str, scale: str, width: int) -> Scaling:
-    arrays = (fitted_array(estimator, name, (width,)) for name in (offset, scale))
-    shift, spread = (np.ascontiguousarray(array, np.float64) for array in arrays)
-    return Scaling(shift, spread)
+def fitted_scaling(
+    estimator: Any, offset: str, scale: str, width: int, clip: bool = False
+) -> Scaling:
+    shift = np.ascontiguousarray(fitted_array(estimator, offset, (width,)), np.float64)
+    spread = np.ascontiguousarray(fitted_array(estimator, scale, (width,)), np.float64)
+    return Scaling(shift, spread, clip)
 
 
 def float_type(rows: Rows) -> type:
     """Answers are float32 for float32 input, and otherwise float64."""
-    return np.float32 if rows.dtype == np.float32 else np.float64
+    return np.float32 if rows.dtype.char == "f" else np.float64
+
+
+@lru_cache(maxsize=64)
+def _mixed(number: int) -> int:
+    # Seeding a RandomState would take longer than a step of `gibbs`.
+    return int(np.random.SeedSequence(number).generate_state(1, np.uint64)[0] >> 1)
 
 
 def draw_seed(random_state: Any) -> int:
     if isinstance(random_state, int | np.integer):
-        # Seeding a RandomState would take longer than a small partial_fit.
-        return int(np.random.SeedSequence(random_state).generate_state(1, np.uint64)[0] >> 1)
+        return _mixed(random_state)
     return int(check_random_state(random_state).randint(2**63 - 1, dtype=np.int64))

@@ -86,14 +86,11 @@ def _forward(
         if plan.input_noise:
             x = plan.input_noise * r.noise("normal", x.shape) + x
     outputs = [clean if x is clean else r.let(x)]
-
-    def field(layer: Dense) -> Expression:
-        return outputs[-1] @ layer.matrix(r.state) + r.state(layer.bias, 1, layer.size)
-
     for layer in hidden:
         keep = _keep(layer, plan) if noisy else 1
-        outputs.append(r.let(_dropped(r, layer.unit.mean(field(layer)), keep)))
-    last_field = r.let(field(last))
+        mean = layer.unit.mean(layer.field(r, outputs[-1], r.state))
+        outputs.append(r.let(_dropped(r, mean, keep)))
+    last_field = r.let(last.field(r, outputs[-1], r.state))
     mean = r.let(last.unit.mean(last_field))
     loss, error = last.unit.loss(last_field, mean, target), mean - target
     if plan.squared_error:

@@ -76,7 +76,7 @@ class Progress:
 class Watcher:
     """Hears of each epoch. This one does nothing."""
 
-    stopped = False
+    stopped = has_callbacks = False
 
     def epoch_begins(self) -> None:
         pass
@@ -122,7 +122,7 @@ def run_pass(
         positions = positions if order is None else order[positions]
         if examples.weights is not None:
             share = share.ravel() * examples.weights[positions]
-        feeds = {name: rows.feed(positions) for name, rows in examples.rows.items()}
+        feeds = {name: executor.feed(rows, positions) for name, rows in examples.rows.items()}
         feeds["share"] = column(share)
         if tables:
             feeds |= {name: column(values) for name, values in tables(steps).items()}
@@ -157,6 +157,8 @@ def run_epochs(
 
     for _ in range(n_epochs):
         watcher.epoch_begins()
+        if watcher.has_callbacks:
+            executor.forget_rows()  # a callback may have changed them
         # Whatever else ran in between, the noise depends on the steps learnt alone.
         executor.seed, executor.clock = progress.seed, progress.steps
         order = examples.shuffled(rng) if shuffle else None
@@ -170,8 +172,7 @@ def run_epochs(
 
 
 def finite_state(executor: Executor, schedule: Schedule) -> dict[str, np.ndarray]:
-    state = executor.state()
-    if not all(np.isfinite(values).all() for values in state.values()):
+    if (state := executor.finite_state()) is None:
         raise diverged(schedule)
     return state
 

@@ -7,7 +7,7 @@ from scipy.special import logsumexp
 
 from .._engine.expressions import Buffer, Value, row_sum
 from .._engine.recording import Recording
-from .._engine.rows import ComputedRows, Rows
+from .._engine.rows import NO_ROWS, ComputedRows, Rows
 from .._units import Bernoulli
 from .forward import map_rows
 from .stack import Model, Network, Stack
@@ -24,8 +24,9 @@ def _log_marginal(
 ) -> Value:
     """log p*(state of layer i), the other layer summed out. For arrays and expressions alike."""
     field = state @ (weights.T if i else weights) + biases[1 - i]
-    own = state * biases[i] - stack[i].unit.own_energy(state, shapes[i])
-    return row_sum(own) + row_sum(stack[1 - i].unit.log_normaliser(field, shapes[1 - i]))
+    total = state @ biases[i].T + row_sum(stack[1 - i].unit.log_normaliser(field, shapes[1 - i]))
+    own = stack[i].unit.own_energy(state, shapes[i])
+    return total if isinstance(own, int) else total - row_sum(own)
 
 
 def _log_marginal_rule(r: Recording, rows: int, stack: Stack, i: int) -> None:
@@ -40,7 +41,8 @@ def log_marginals(model: Model, rows: Rows, i: int = 0) -> tuple[np.ndarray, np.
     out = np.empty((len(rows), 1))
     odd = rows.is_sparse
     if model.n_weights <= _SMALL_MODEL:
-        weights, *biases = (model.parameter(name) for name in ("weights0", "bias0", "bias1"))
+        weights = model.parameter("weights0")
+        biases = [model.parameter(name).reshape(1, -1) for name in ("bias0", "bias1")]
         shapes = [model.shape(0), model.shape(1)]
         for block in rows.blocks(4096):
             out[block] = _log_marginal(model.stack, i, rows.values(block), weights, biases, shapes)
@@ -50,7 +52,7 @@ def log_marginals(model: Model, rows: Rows, i: int = 0) -> tuple[np.ndarray, np.
         odd |= map_rows(
             _log_marginal_rule, model.stack, i, state=model.state, rows=rows, out=out, widest=widest
         )
-    return out[:, 0], rows.incomplete() if odd else np.empty(0, np.int64)
+    return out[:, 0], rows.incomplete() if odd else NO_ROWS
 
 
 def all_states(size: int) -> Rows:

@@ -1,8 +1,7 @@
 """Deterministic passes through layers: what `transform` and `predict` run."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,16 +9,16 @@ from .._engine.expressions import Buffer, Expression, Factor, exp, isnan, where
 from .._engine.feeds import Feed
 from .._engine.programs import program
 from .._engine.recording import Recording
-from .._engine.rows import Rows
+from .._engine.rows import NO_ROWS, Rows
 from .._engine.scaling import IDENTITY, Scaling
-from .._units import Unit
+from .._units import Linear, Unit
 
+_LINEAR = Linear()
 _CHUNK_ROWS = 256
 _CHUNK_FLOATS = 2**22
 
 
-@dataclass(frozen=True)
-class Dense:
+class Dense(NamedTuple):
     """A directed layer. Its parameters are given by name, so two layers can share weights."""
 
     unit: Unit
@@ -35,6 +34,16 @@ class Dense:
         if self.transposed:
             return declare(self.weights, self.size, self.n_inputs).T
         return Factor(declare(self.weights, self.n_inputs, self.size))
+
+    def field(
+        self, r: Recording, x: Expression, declare: Callable[[str, int, int], Buffer]
+    ) -> Expression:
+        """`declare` is `r.state` for weights that are learnt or copied, or else `r.borrow`."""
+        return x @ self.matrix(declare) + r.state(self.bias, 1, self.size)
+
+    def linear(self) -> "Dense":
+        """The same layer, with its field as its output."""
+        return Dense(_LINEAR, *self[1:-1])
 
 
 def filled(r: Recording, x: Expression) -> Expression:
@@ -52,16 +61,15 @@ def forward(r: Recording, rows: int, layers: tuple[Dense, ...], source: str) -> 
         x = filled(r, x) if source == "incomplete" else x
     for layer in layers:
         shape = exp(r.state(layer.log_shape, 1, layer.size)) if layer.log_shape else 1
-        field = x @ layer.matrix(r.borrow) + r.state(layer.bias, 1, layer.size)
-        x = r.let(layer.unit.mean(field, shape))
+        x = r.let(layer.unit.mean(layer.field(r, x, r.borrow), shape))
     r.store("out", x)
 
 
 def chunk_rows(n_rows: int, width: int, most: int = _CHUNK_ROWS) -> int:
     """Rows to a step: even chunks, of few distinct sizes so that programs are reused."""
-    most = max(1, min(most, _CHUNK_FLOATS // width))
-    if n_rows <= most:
+    if n_rows <= most and n_rows * width <= _CHUNK_FLOATS:
         return n_rows
+    most = max(1, min(most, _CHUNK_FLOATS // width))
     return min(most, -(-n_rows // (16 * -(-n_rows // most))) * 16)
 
 
@@ -78,13 +86,13 @@ def map_rows(
 
     Returns whether a dense row had NaN or an extreme value.
     """
-    chunk = chunk_rows(len(rows), widest)
+    chunk = chunk_rows(len(out), widest)
     saw_odd_value = False
     with program(rule, chunk, *settings, state=state) as executor:
-        for block in rows.blocks(max(1, rows.block_rows // chunk) * chunk):
-            target = Feed(out[block], offset=out_scaling.offset, gain=out_scaling.scale)
-            feeds = {"X": rows.feed(block), "out": target}
-            saw_odd_value |= executor.run("step", -(-target.length // chunk), feeds)
+        for block in rows.blocks((rows.block_rows // chunk or 1) * chunk):
+            target = Feed(out[block], None, out_scaling.offset, out_scaling.scale)
+            n_steps = -((block.start - block.stop) // chunk)
+            saw_odd_value |= executor.run("step", n_steps, {"X": rows.feed(block), "out": target})
     return saw_odd_value
 
 
@@ -97,30 +105,18 @@ def propagate(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The last layer's means, and the positions of the rows whose NaN was read as "fill"."""
     out = np.empty((len(rows), layers[-1].size), dtype)
-    widest = max(layer.size for layer in layers)
-
-    def run(source: str, rows: Rows, out: np.ndarray) -> bool:
-        width = widest if source == "sparse" else max(widest, rows.width)
-        return map_rows(
-            forward,
-            layers,
-            source,
-            state=state,
-            rows=rows,
-            out=out,
-            widest=width,
-            out_scaling=out_scaling,
-        )
-
-    offset = rows.scaling.offset
-    zeros_stay = (
-        rows.is_sparse and not layers[0].transposed and (offset is None or not offset.any())
-    )
-    if not run("sparse" if zeros_stay else "dense", rows, out) and not rows.is_sparse:
-        return out, np.empty(0, np.int64)
+    widest, source = max([layer.size for layer in layers]), "dense"
+    if rows.is_sparse and not layers[0].transposed and not np.any(rows.scaling.offset):
+        source = "sparse"  # its zeros stay zeros
+    elif rows.width > widest:
+        widest = rows.width
+    given: dict[str, Any] = {"state": state, "widest": widest, "out_scaling": out_scaling}
+    if not map_rows(forward, layers, source, rows=rows, out=out, **given) and not rows.is_sparse:
+        return out, NO_ROWS
     incomplete = rows.incomplete()
     if len(incomplete):
         mended = np.empty((len(incomplete), out.shape[1]), dtype)
-        run("incomplete", rows.subset(incomplete), mended)
+        given["widest"] = max(widest, rows.width)
+        map_rows(forward, layers, "incomplete", rows=rows.subset(incomplete), out=mended, **given)
         out[incomplete] = mended
     return out, incomplete

@@ -51,8 +51,8 @@ def pseudo_likelihoods(model: Model, rows: Rows, context: Rows) -> tuple[np.ndar
             stored = {"v": Feed(v), "field": Feed(field), "on": Feed(on), "off": Feed(off)}
             step.run("before", feeds=stored | {"context": context.feed(block)})
             if in_range:
-                with threads.team((len(v) + 8) * weights.size / 1e6) as n_threads:
-                    gains = threads.kernels.flip_gains(on, off, v, weights, n_threads)
+                n_threads = threads.available((len(v) + 8) * weights.size / 1e6)
+                gains = threads.kernels.flip_gains(on, off, v, weights, n_threads)
             else:
                 gains = _flip_gains(field, v, weights)
             feeds = {"X": rows.feed(block), "gains": Feed(gains), "out": Feed(scores[block])}

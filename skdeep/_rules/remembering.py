@@ -1,32 +1,24 @@
 """Costly functions of a model's parameters, computed once and again after any edit."""
 
 import functools
-import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import TypeVar
 
-import numpy as np
-
+from .._engine import threads
 from .stack import Model
 
 Result = TypeVar("Result")
 
 
-def _fingerprint(model: Model) -> bytes:
-    digest = hashlib.sha256(repr(model.stack).encode())
-    for name in sorted(model.state):
-        bits = np.ascontiguousarray(model.state[name], np.float32).view(np.uint32)
-        # Hashing all the weights would take longer than scoring a row; sums both ways will do.
-        for part in [bits.sum(axis, np.uint32) for axis in (0, 1)] if bits.ndim == 2 else [bits]:
-            digest.update(part.data)
-    return digest.digest()
+def _fingerprint(model: Model) -> Hashable:
+    return model.stack, *model.state, threads.kernels.checksum(model.state.values())
 
 
 def remembered(most: int) -> Callable[[Callable[[Model], Result]], Callable[[Model], Result]]:
     """Keeps the results for up to `most` models, outside the estimators."""
 
     def decorate(compute: Callable[[Model], Result]) -> Callable[[Model], Result]:
-        known: dict[bytes, Result] = {}
+        known: dict[Hashable, Result] = {}
 
         @functools.wraps(compute)
         def recall(model: Model) -> Result:

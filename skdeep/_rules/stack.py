@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from operator import add
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,7 @@ from .._engine.recording import Recording
 from .._units import Unit
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(NamedTuple):
     unit: Unit
     size: int
     # Keeps samples between the states `low{i}` and `high{i}`.
@@ -44,7 +43,7 @@ class Model:
 
     @property
     def has_energy(self) -> bool:
-        return self.sampler is None and all(layer.unit.has_energy for layer in self.stack)
+        return self.sampler is None and all([layer.unit.has_energy for layer in self.stack])
 
     @property
     def n_weights(self) -> int:

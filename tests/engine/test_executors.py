@@ -78,7 +78,7 @@ def test_threads_change_no_bit(kind, name, sizes):
     for count in (1, 2, 3, 4):
         with openmp_threads(count, always=True) as teams:
             outcomes.append(outcome(kind, *rules(*sizes, Optimiser(0.9, 0.99))[name]))
-        assert teams == [count]
+        assert set(teams) == {count}
     for other in outcomes[1:]:
         for state, values in outcomes[0].items():
             assert np.isfinite(values).all()

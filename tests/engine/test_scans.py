@@ -18,12 +18,13 @@ from skdeep._engine.scaling import Moments
 @pytest.mark.parametrize("shape", [(1, 1), (3, 64), (4, 65), (23, 131)])
 def test_column_moments(kind, dtype, shape):
     rng = np.random.default_rng(0)
-    X, origin = (rng.random(shape) * 200).astype(dtype), rng.random(shape[1])
+    X = (rng.random(shape) * 200).astype(dtype)
     if X.dtype.kind == "f":
-        X[1:][rng.random(X[1:].shape) < 0.3] = np.nan
-    count, total, squares, low, high = threads.load_kernels(kind).column_moments(X, origin)
+        X[:-1][rng.random(X[1:].shape) < 0.3] = np.nan
+    count, mean, squares, low, high = threads.load_kernels(kind).column_moments(X, 2)
     assert_array_equal([count, low, high], [(X == X).sum(0), np.nanmin(X, 0), np.nanmax(X, 0)])
-    assert_allclose([total, squares], [np.nansum((X - origin) ** p, 0) for p in (1, 2)], 1e-12)
+    assert_allclose(mean, np.nanmean(X.astype(float), 0), 1e-12)
+    assert_allclose(squares, np.nansum((X - mean) ** 2, 0), 1e-11)
 
 
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array])

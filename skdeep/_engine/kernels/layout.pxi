@@ -10,6 +10,7 @@ cdef enum:
     BLOCK_ROWS = 256  # rows of a product that are summed together
     TILE_ROWS = 16  # rows of one register of a formula
     REGISTERS = 16
+    FLOATS_PER_THREAD = 16384  # the least that repays a thread for copying it
 
 cdef struct Matrix:
     float* data
@@ -43,6 +44,7 @@ cdef struct Feed:
     char* data
     char code  # NumPy's character for the type
     Py_ssize_t row_bytes, length
+    Py_ssize_t column_bytes  # 0 unless the array lies column after column, as a DataFrame does
     const int64_t* order  # position to row; NULL for the identity
     const double* offset  # loads give (x - offset) * gain; stores give x * gain + offset
     const double* gain

@@ -1,142 +1,4 @@
-# The executor: a team of threads repeats a list of statements, outside the GIL.
-
-cdef enum:
-    MAX_TERMS = 4
-    SCRATCH_FLOATS = (BLOCK_ROWS + DEPTH + REGISTERS * TILE_ROWS) * PANEL
-
-KINDS = "assign descend row_sum row_max load store".split()
-LIMITS = {"panel": PANEL, "registers": REGISTERS, "terms": MAX_TERMS}
-OPENMP = bool(HAS_OPENMP)
-
-cdef struct Section:
-    const Statement* statements
-    const Term* terms
-    const Operation* operations
-    Py_ssize_t n_statements
-    bint by_rows  # each thread keeps its own rows throughout, and so never waits for another
-
-cdef struct Cut:
-    Py_ssize_t panel, row
-
-
-def instruction_sets():
-    """The builds that this processor can run, widest first."""
-    return ["avx512"] * runs_avx512() + ["avx2"] * runs_avx2() + ["baseline"]
-
-
-def max_threads():
-    return omp_get_max_threads()
-
-
-cdef Cut cut(const Statement* s, int number, int team) noexcept nogil:
-    """Where a thread's share of the output starts, panel after panel, by equal work."""
-    cdef Py_ssize_t panels = ceil_div(s.columns, PANEL), per_panel = s.rows * (PANEL // LANES)
-    cdef Py_ssize_t work = s.rows * ceil_div(s.columns, LANES) * number // team
-    if number == team:
-        return Cut(panels, 0)
-    if s.rows < 32:
-        # Reading the right operand is then most of the work, so a panel is not shared.
-        return Cut((work + per_panel // 2) // per_panel, 0)
-    cdef Py_ssize_t panel = work // per_panel
-    return Cut(panel, work % per_panel // vectors_in(s.columns - panel * PANEL) // 4 * 4)
-
-
-cdef void run_statement(Worker* worker, const Section* section, const Statement* s) noexcept nogil:
-    cdef Py_ssize_t first = <Py_ssize_t>s.rows * worker.number // worker.team
-    cdef Py_ssize_t last = <Py_ssize_t>s.rows * (worker.number + 1) // worker.team
-    if s.kind == LOAD:
-        load_rows(worker, &worker.feeds[s.source], &worker.matrices[s.target], first, last)
-    elif s.kind == STORE:
-        store_rows(worker, &worker.feeds[s.target], &worker.matrices[s.source], first, last)
-    elif s.kind == ROW_SUM:
-        reduce_rows(False, &worker.matrices[s.source], &worker.matrices[s.target], first, last)
-    elif s.kind == ROW_MAX:
-        reduce_rows(True, &worker.matrices[s.source], &worker.matrices[s.target], first, last)
-    elif s.half and worker.team > 1:
-        run_half(worker[0], section, s)
-    else:
-        run_blocks(worker, section, s, first, last)
-
-
-cdef void run_half(Worker worker, const Section* section, const Statement* s) noexcept nogil:
-    cdef int middle = worker.team // 2
-    if s.half == 1:
-        worker.team = middle
-    else:
-        worker.number, worker.team = worker.number - middle, worker.team - middle
-    if 0 <= worker.number < worker.team:
-        run_blocks(&worker, section, s, 0, s.rows)
-
-
-cdef void run_blocks(
-    const Worker* worker, const Section* section, const Statement* s, Py_ssize_t first,
-    Py_ssize_t last,
-) noexcept nogil:
-    cdef const Term* terms = section.terms + s.first_term
-    cdef Nonzeros lists[MAX_TERMS]
-    cdef Cut start = Cut(0, first), stop = Cut(ceil_div(s.columns, PANEL) - 1, last)
-    cdef float vectors = ceil_div(s.columns, LANES)
-    if not section.by_rows:
-        start, stop = cut(s, worker.number, worker.team), cut(s, worker.number + 1, worker.team)
-        if stop.row == 0:
-            stop = Cut(stop.panel - 1, s.rows)
-        if stop.panel < start.panel:
-            return
-        first = start.row if start.panel == stop.panel else 0
-        last = stop.row if start.panel == stop.panel else s.rows
-        vectors = max(vectors / worker.team, vectors_in(s.columns))
-    prepare_lists(worker, s, terms, first, last, vectors, lists)
-
-    # A gradient of few rows is cheap, so it is taken in blocks that stay in L1.
-    cdef Py_ssize_t block = BLOCK_ROWS, panel, row, end
-    if s.n_terms and terms.left_transposed and worker.matrices[terms.left].rows <= PANEL:
-        block = PANEL
-    for panel in range(start.panel, stop.panel + 1):
-        row = start.row if panel == start.panel else first
-        end = stop.row if panel == stop.panel else last
-        while row < end:
-            run_block(
-                worker, s, terms, lists, section.operations + s.first_operation,
-                row, min(row + block, end), panel * PANEL,
-            )
-            row += block
-
-
-cdef inline void wait_for_team(int64_t* arrivals, int64_t expected) noexcept nogil:
-    # Waits are far shorter than a system call. Yielding keeps a crowded machine moving.
-    cdef int spins = 0
-    atomic_add(arrivals, 1)
-    while atomic_read(arrivals) < expected:
-        if spins < 200:
-            spin_hint()
-            spins += 1
-        else:
-            sched_yield()
-
-
-cdef void run_steps(
-    Worker worker, int number, int team, uintptr_t scratch, Py_ssize_t scratch_bytes,
-    const Section* section, Py_ssize_t first, Py_ssize_t last, int64_t* shared,
-) noexcept nogil:
-    cdef unsigned int before = flush_denormals()
-    cdef int64_t expected = 0
-    cdef Py_ssize_t step, i
-    worker.number, worker.team = number, team
-    worker.sums = <float*>((scratch + number * scratch_bytes + 63) & ~<uintptr_t>63)
-    worker.packed = worker.sums + BLOCK_ROWS * PANEL
-    worker.registers = worker.packed + DEPTH * PANEL
-    worker.lists = <char*>(worker.sums + SCRATCH_FLOATS)
-    worker.clock += first
-    for step in range(first, last):
-        worker.step = step
-        for i in range(section.n_statements):
-            run_statement(&worker, section, section.statements + i)
-            if team > 1 and section.statements[i].wait and not section.by_rows:
-                expected += team
-                wait_for_team(shared + 8, expected)
-        worker.clock += 1
-    atomic_add(shared, worker.saw_odd_value)
-    restore_denormals(before)
+# What Python calls: arrays are checked and attached here, and sections are run.
 
 
 cdef const void* start_of(array) except? NULL:
@@ -148,76 +10,174 @@ cdef const void* start_of(array) except? NULL:
     return view.buf
 
 
-cdef class Machine:
-    """Runs tables of statements. It trusts them: `skdeep._engine.cpu` checks every shape."""
+cdef bint describe(array, Py_ssize_t width, bint written, Feed* feed) except -1:
+    """Point `feed` at an array. Returns whether the kernels can use it as rows of `width`."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES | PyBUF_FORMAT)
+    cdef int last = view.ndim - 1
+    cdef char code = view.format[0]
+    cdef bint fits = (
+        0 <= last <= 1
+        and view.shape[last] == width
+        and view.format[1] == 0  # another byte order, or a lack of alignment, comes as a prefix
+        and (code in b"fdB" or (code in b"lq" and view.itemsize == 8 and not written))
+        and not (written and view.readonly)
+    )
+    if fits:
+        feed.data, feed.code = <char*>view.buf, code
+        feed.length = view.shape[0] if last else 1
+        feed.row_bytes = view.strides[0]
+        feed.column_bytes = 0
+        if width > 1 and view.strides[last] != view.itemsize:
+            feed.column_bytes = view.strides[last]
+            fits = last and view.strides[0] == view.itemsize and feed.column_bytes and not written
+    PyBuffer_Release(&view)
+    return fits
 
-    cdef object matrix_table, feed_table, scratch
+
+cdef const void* vector_of(array, Py_ssize_t length, char code, bint* fits) except? NULL:
+    """The start of an optional vector. Clears `fits` if it has another length or type."""
+    cdef Feed vector
+    vector.data = NULL
+    if array is None:
+        return NULL
+    if not describe(array, length, False, &vector) or vector.length != 1:
+        fits[0] = False
+    elif vector.code != code and not (code == b"q" and vector.code == b"l"):
+        fits[0] = False
+    return vector.data
+
+
+cdef bint attach(source, Py_ssize_t width, bint written, Feed* feed) except -1:
+    """Point `feed` at the arrays of a `Feed`. Returns whether the kernels stay within them."""
+    cdef bint fits = True
+    cdef Py_ssize_t n_rows, i
+    memset(feed, 0, sizeof(Feed))
+    values, order, pointers = source.values, source.order, source.pointers
+    if pointers is not None:  # CSR indices are checked where the user hands them over
+        feed.length = len(pointers) - 1
+        feed.data = <char*>vector_of(values, len(values), b"f", &fits)
+        feed.pointers = <const int64_t*>start_of(pointers)
+        feed.indices = <const int32_t*>start_of(source.indices)
+        feed.background = <const float*>vector_of(source.background, width, b"f", &fits)
+        return fits and feed.length and not written
+    if not describe(values, width, written, feed):
+        return False
+    feed.clip = source.clip
+    if source.offset is not None:
+        feed.offset = <const double*>vector_of(source.offset, width, b"d", &fits)
+        feed.gain = <const double*>vector_of(source.gain, width, b"d", &fits)
+        fits &= feed.gain != NULL
+    if order is not None:
+        n_rows, feed.length = feed.length, len(order)
+        feed.order = <const int64_t*>vector_of(order, feed.length, b"q", &fits)
+        for i in range(feed.length if fits else 0):
+            fits &= 0 <= feed.order[i] < n_rows
+    return fits and feed.length
+
+
+cdef class Routine:
+    """The tables of one section. `feeds` has (name, number, width, is written) for each feed."""
+
+    cdef object tables
+    cdef list feeds
+    cdef Section section
+
+    def __init__(self, statements, terms, operations, list feeds):
+        self.tables, self.feeds = (statements, terms, operations), feeds
+        self.section = Section(
+            <const Statement*>start_of(statements), <const Term*>start_of(terms),
+            <const Operation*>start_of(operations), len(statements), False,
+        )
+
+
+cdef class Machine:
+    """Holds the matrices and runs routines, whose tables it trusts.
+
+    `conform(name, values, shape)` turns an array that the kernels cannot read into one that they
+    can, or raises.
+    """
+
+    cdef object matrix_table, feed_table, scratch, conform
+    cdef dict numbers, lent
     cdef Matrix* matrices
     cdef Feed* feeds
-    cdef Py_ssize_t scratch_bytes
+    cdef uintptr_t scratch_start
+    cdef Py_ssize_t scratch_bytes, n_borrowed
+    cdef int scratch_threads
 
-    def __init__(self, layouts, n_feeds, left_shapes):
+    def __init__(self, layouts, dict numbers, n_feeds, left_shapes, conform):
         self.matrix_table = np.zeros((len(layouts) + 1) * sizeof(Matrix) // 8, np.int64)
         self.feed_table = np.zeros((n_feeds + 1) * sizeof(Feed) // 8, np.int64)
         self.matrices = <Matrix*>start_of(self.matrix_table)
         self.feeds = <Feed*>start_of(self.feed_table)
+        self.numbers, self.lent, self.conform = numbers, {}, conform
         for number, (data, rows, columns, row_stride, panel_stride) in enumerate(layouts):
             self.matrices[<int>number] = Matrix(
                 <float*>start_of(data), rows, columns, row_stride, panel_stride, data is not None
             )
+            self.n_borrowed += data is None
         self.scratch_bytes = 64 + 4 * SCRATCH_FLOATS + max(
             [sum([list_bytes(rows, inners) for rows, inners in shapes]) for shapes in left_shapes],
             default=0,
         )
-        self.scratch = np.empty(0, np.uint8)
 
     @property
     def scratch_size(self):
-        return self.scratch.size
+        return self.scratch_bytes * max(1, self.scratch_threads)
 
-    def borrow(self, int number, array):
-        self.matrices[number].data = <float*>start_of(array)
+    def reset(self, state, int n_threads):
+        for name in self.numbers:
+            self.write(name, state.get(name), n_threads)
 
-    def write(self, int number, const float[:, ::1] values):
+    cpdef write(self, name, values, int n_threads):
+        cdef Matrix* m = &self.matrices[<int>self.numbers[name]]
         cdef Feed feed
         memset(&feed, 0, sizeof(Feed))
-        cdef Py_ssize_t row
-        for row in range(values.shape[0]):
-            load_row(&values[row, 0], &feed, &self.matrices[number], row)
+        if values is None:
+            if not m.padded:
+                raise ValueError(f"The array {name!r} is not given.")
+            memset(m.data, 0, m.rows * ceil_div(m.columns, PANEL) * PANEL * sizeof(float))
+            return
+        if not (
+            type(values) is ndarray
+            and describe(values, m.columns, False, &feed)
+            and feed.length == m.rows
+            and (m.padded or (feed.code == b"f" and not feed.column_bytes))
+        ):
+            values = self.conform(name, values, (m.rows, m.columns))
+            describe(values, m.columns, False, &feed)
+        if m.padded:
+            move_matrix(True, &feed, m, n_threads)
+        else:
+            m.data, m.row_stride = <float*>feed.data, feed.row_bytes // <Py_ssize_t>sizeof(float)
+            self.lent[name] = values
 
-    def read(self, int number, float[:, ::1] values):
+    def read(self, name, int n_threads):
+        """A state as a new array, and whether all of it is finite."""
+        cdef Matrix* m = &self.matrices[<int>self.numbers[name]]
         cdef Feed feed
         memset(&feed, 0, sizeof(Feed))
-        cdef Py_ssize_t row
-        for row in range(values.shape[0]):
-            store_row(&values[row, 0], &feed, &self.matrices[number], row)
+        values = empty((m.rows, m.columns), FLOAT32)
+        describe(values, m.columns, True, &feed)
+        return values, not move_matrix(False, &feed, m, n_threads)
 
-    def attach(self, int number, source):
-        """Point a feed at the arrays of a `Feed`, which the caller keeps alive."""
-        cdef Feed* feed = &self.feeds[number]
-        values = source.values
-        feed.data = <char*>start_of(values)
-        feed.code = ord(values.dtype.char)
-        feed.row_bytes = values.strides[0]
-        feed.length = source.length
-        feed.order = <const int64_t*>start_of(source.order)
-        feed.offset = <const double*>start_of(source.offset)
-        feed.gain = <const double*>start_of(source.gain)
-        feed.clip = source.clip
-        feed.pointers = <const int64_t*>start_of(source.pointers)
-        feed.indices = <const int32_t*>start_of(source.indices)
-        feed.background = <const float*>start_of(source.background)
+    def release(self):
+        """Let go of the borrowed arrays."""
+        self.lent.clear()
 
     def run(
-        self, tables, Py_ssize_t n_steps, Py_ssize_t steps_between_signals, uint64_t seed,
-        uint64_t clock, row_keys, int n_threads, bint by_rows,
+        self, Routine routine, Py_ssize_t n_steps, feeds, uint64_t seed, uint64_t clock, row_keys,
+        int n_threads, bint by_rows, Py_ssize_t steps_between_signals,
     ):
-        """Repeat the statements. Returns whether a load met NaN or a huge value."""
-        statements, terms, operations = tables
-        cdef Section section = Section(
-            <const Statement*>start_of(statements), <const Term*>start_of(terms),
-            <const Operation*>start_of(operations), len(statements), by_rows,
-        )
+        """Repeat a routine. Returns whether a load met NaN or a huge value."""
+        if len(self.lent) != self.n_borrowed:
+            raise ValueError("The borrowed arrays are not all given.")
+        for name, number, width, written in routine.feeds:
+            if not attach(feeds[name], width, written, &self.feeds[<int>number]):
+                raise ValueError(f"The rows or the scaling of {name!r} do not fit {width} columns.")
+        cdef Section section = routine.section
+        section.by_rows = by_rows
         cdef Worker worker
         memset(&worker, 0, sizeof(Worker))
         worker.matrices, worker.feeds = self.matrices, self.feeds
@@ -226,9 +186,10 @@ cdef class Machine:
         worker.row_keys = <const uint32_t*>start_of(row_keys)
 
         cdef Py_ssize_t size = self.scratch_bytes, first = 0, last
-        if len(self.scratch) < n_threads * size:
+        if self.scratch_threads < n_threads:
             self.scratch = np.empty(n_threads * size, np.uint8)
-        cdef uintptr_t scratch = <uintptr_t>start_of(self.scratch)
+            self.scratch_start, self.scratch_threads = <uintptr_t>start_of(self.scratch), n_threads
+        cdef uintptr_t scratch = self.scratch_start
         cdef int64_t counters[16]  # odd values at 0; arrivals at 8, on a cache line of their own
         cdef int64_t* shared = counters
         shared[0] = 0

@@ -1,52 +1,132 @@
 # Single passes over host rows that are no part of a recorded step.
 
 
-def column_moments(const host_number[:, ::1] X, const double[::1] origin):
-    """Count, sum and sum of squares of X - origin, minimum and maximum; NaN is skipped."""
-    moments = np.zeros((5, X.shape[1]))
-    moments[3], moments[4] = np.inf, -np.inf
-    cdef double[:, ::1] m = moments
-    cdef Py_ssize_t row = 0, n = X.shape[0], width = X.shape[1]
-    with nogil:
-        while row + 4 <= n:
-            add_moments(4, &X[row, 0], width, &origin[0], &m[0, 0])
-            row += 4
-        while row < n:
-            add_moments(1, &X[row, 0], width, &origin[0], &m[0, 0])
-            row += 1
+def gains(offset, scale):
+    """1 / scale, or 0 where scale is 0. None if (x - offset) / scale is x itself."""
+    cdef bint fits = True
+    cdef Py_ssize_t n = len(scale), i, changed = 0
+    cdef const double* shift = <const double*>vector_of(offset, n, b"d", &fits)
+    cdef const double* spread = <const double*>vector_of(scale, n, b"d", &fits)
+    if not fits:
+        raise ValueError("An offset and a scale must be float64 vectors of one length.")
+    for i in range(n):
+        changed |= (shift[i] != 0.0) | (spread[i] != 1.0)
+    if not changed:
+        return None
+    result = empty(n)
+    cdef double* gain = <double*>start_of(result)
+    for i in range(n):
+        gain[i] = 1.0 / (INFINITY if spread[i] == 0.0 else spread[i])
+    return result
+
+
+cdef inline uvec absorb(uvec total, vec x) noexcept nogil:
+    total = (total ^ bits_of(x)) * usplat(0x9E3779B1U)
+    return total ^ (total >> usplat(15))
+
+
+def checksum(arrays):
+    """Bytes that change with the arrays' float32 values, at the speed of reading them."""
+    cdef uvec totals[8]
+    cdef float lanes[LANES]
+    cdef const float* x
+    cdef Py_ssize_t n, i, whole
+    cdef int k
+    for k in range(8):
+        totals[k] = usplat(k + 1)
+    for array in arrays:
+        array = np.ascontiguousarray(array, FLOAT32)
+        x, n = <const float*>start_of(array), array.size
+        whole = n - n % (8 * LANES)
+        for i from 0 <= i < whole by 8 * LANES:
+            for k in range(8):
+                totals[k] = absorb(totals[k], load(x + i + k * LANES))
+        for i from whole <= i < n by LANES:
+            totals[0] = absorb(totals[0], load_first(x + i, min(n - i, <Py_ssize_t>LANES)))
+    for k in range(1, 8):
+        totals[0] = absorb(scramble(totals[0]), from_bits(totals[k]))
+    store(lanes, from_bits(totals[0]))
+    return (<const char*>lanes)[: sizeof(lanes)]
+
+
+def column_moments(X, int n_threads):
+    """Count, mean, sum of squared deviations, minimum and maximum. NaN is skipped."""
+    cdef Py_ssize_t width = X.shape[1], panel
+    cdef Feed feed
+    if not describe(X, width, False, &feed) or feed.column_bytes:
+        raise ValueError("The kernels cannot read these rows.")
+    moments = empty((5, width))
+    cdef double* out = <double*>start_of(moments)
+    for panel in prange(
+        ceil_div(width, PANEL), nogil=True, num_threads=n_threads, schedule="static"
+    ):
+        if feed.code == b"f":
+            panel_moments(<const float*>feed.data, &feed, panel * PANEL, width, out)
+        elif feed.code == b"d":
+            panel_moments(<const double*>feed.data, &feed, panel * PANEL, width, out)
+        elif feed.code == b"B":
+            panel_moments(<const uint8_t*>feed.data, &feed, panel * PANEL, width, out)
+        else:
+            panel_moments(<const int64_t*>feed.data, &feed, panel * PANEL, width, out)
     return moments
 
 
-cdef inline void add_moments(
-    int rows, const host_number* X, Py_ssize_t width, const double* origin, double* out
+cdef struct Tally:
+    double origin[PANEL]
+    double count[PANEL]
+    double total[PANEL]
+    double squares[PANEL]
+    double low[PANEL]
+    double high[PANEL]
+
+
+cdef void panel_moments(
+    const host_number* X, const Feed* feed, Py_ssize_t column, Py_ssize_t width, double* out
 ) noexcept nogil:
-    # The five outputs go through a local array, so that the compiler sees that nothing overlaps.
-    cdef double local[5][PANEL]
+    cdef int n = min(width - column, <Py_ssize_t>PANEL), i
+    cdef Py_ssize_t stride = feed.row_bytes // <Py_ssize_t>sizeof(host_number), row
+    cdef Tally t
+    cdef double shift
+    X += column
+    for i in range(n):
+        # Summing about a value of the column keeps a large mean from swamping the variance.
+        row = 0
+        while row < feed.length and X[row * stride + i] != X[row * stride + i]:
+            row += 1
+        t.origin[i] = X[row * stride + i] if row < feed.length else 0.0
+        t.count[i], t.total[i], t.squares[i] = 0.0, 0.0, 0.0
+        t.low[i], t.high[i] = INFINITY, -INFINITY
+    for row from 0 <= row < feed.length - 3 by 4:
+        tally_rows(4, X + row * stride, stride, n, &t)
+    for row in range(feed.length - feed.length % 4, feed.length):
+        tally_rows(1, X + row * stride, stride, n, &t)
+    out += column
+    for i in range(n):
+        shift = t.total[i] / max(t.count[i], 1.0)
+        out[i], out[width + i] = t.count[i], t.origin[i] + shift
+        out[2 * width + i] = max(t.squares[i] - t.total[i] * shift, 0.0)
+        out[3 * width + i], out[4 * width + i] = t.low[i], t.high[i]
+
+
+cdef inline void tally_rows(
+    int rows, const host_number* X, Py_ssize_t stride, int n, Tally* t
+) noexcept nogil:
     cdef double x, count, total, squares, low, high, deviation
-    cdef Py_ssize_t start, i, n
-    cdef int r
-    for start from 0 <= start < width by PANEL:
-        n = min(width - start, <Py_ssize_t>PANEL)
-        for i in range(n):
-            count, total, squares, low, high = 0.0, 0.0, 0.0, INFINITY, -INFINITY
-            for r in range(rows):
-                x = X[r * width + start + i]
-                deviation = x - origin[start + i]
-                deviation = deviation if x == x else 0.0
-                count += 1.0 if x == x else 0.0
-                total += deviation
-                squares += deviation * deviation
-                low = x if x < low else low
-                high = x if x > high else high
-            local[0][i], local[1][i], local[2][i] = count, total, squares
-            local[3][i], local[4][i] = low, high
-        for r in range(3):
-            for i in range(n):
-                out[r * width + start + i] += local[r][i]
-        for i in range(n):
-            out[3 * width + start + i] = min(out[3 * width + start + i], local[3][i])
-        for i in range(n):
-            out[4 * width + start + i] = max(out[4 * width + start + i], local[4][i])
+    cdef int i, r
+    for r in range(rows):
+        for i from 0 <= i < <int>PANEL by 64 // sizeof(host_number):
+            prefetch(X + (r + 16) * stride + i)
+    for i in range(n):
+        count, total, squares, low, high = t.count[i], t.total[i], t.squares[i], t.low[i], t.high[i]
+        for r in range(rows):
+            x = X[r * stride + i]
+            deviation = x - t.origin[i] if x == x else 0.0
+            count += 1.0 if x == x else 0.0
+            total += deviation
+            squares += deviation * deviation
+            low = x if x < low else low
+            high = x if x > high else high
+        t.count[i], t.total[i], t.squares[i], t.low[i], t.high[i] = count, total, squares, low, high
 
 
 cdef enum:

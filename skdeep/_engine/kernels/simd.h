@@ -9,12 +9,14 @@
 #if defined(__AVX512F__)
 #define LANES 16
 #define X86(name) _mm512_##name
+#define X86_INTEGERS __m512i
 #define LANE_NUMBERS 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
 #define ZIP_LOW 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
 #define ZIP_HIGH 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
 #elif defined(__AVX2__)
 #define LANES 8
 #define X86(name) _mm256_##name
+#define X86_INTEGERS __m256i
 #define LANE_NUMBERS 0, 1, 2, 3, 4, 5, 6, 7
 #define ZIP_LOW 0, 8, 1, 9, 2, 10, 3, 11
 #define ZIP_HIGH 4, 12, 5, 13, 6, 14, 7, 15
@@ -44,6 +46,11 @@ INLINE uvec lane_numbers(void) { return (uvec){LANE_NUMBERS}; }
 INLINE uvec bits_of(vec x) { return (uvec)x; }
 INLINE vec from_bits(uvec x) { return (vec)x; }
 INLINE vec to_float(uvec x) { return __builtin_convertvector((ivec)x, vec); }
+#if LANES > 4
+INLINE uvec umax(uvec a, uvec b) { return (uvec)X86(max_epu32)((X86_INTEGERS)a, (X86_INTEGERS)b); }
+#else
+INLINE uvec umax(uvec a, uvec b) { return b ^ ((a ^ b) & (uvec)(a > b)); }
+#endif
 #define prefetch(p) __builtin_prefetch(p, 0, 2)
 
 #if defined(__clang__)

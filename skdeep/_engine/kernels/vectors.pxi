@@ -22,6 +22,7 @@ cdef extern from "simd.h" nogil:
     vec if_less(vec, vec, vec, vec)
     vec vmin(vec, vec)
     vec vmax(vec, vec)
+    uvec umax(uvec, uvec)
     vec vsqrt(vec)
     vec rough_rsqrt(vec)
     int count_nonzero(vec)
@@ -116,6 +117,16 @@ cdef inline vec vnormal(vec u) noexcept nogil:
     series = series * t + splat(2.58348574)
     series = series * t + splat(2.62870278)
     return x * series
+
+
+cdef inline vec sums_of_lanes(vec* x) noexcept nogil:
+    """Lane i of the result is the sum of the lanes of x[i]. Overwrites x."""
+    cdef int i, turn, n
+    for turn in range(4 if LANES == 16 else 3 if LANES == 8 else 2):
+        n = LANES >> (turn + 1)
+        for i in range(n):
+            x[i] = zip_low(x[i], x[i + n]) + zip_high(x[i], x[i + n])
+    return x[0]
 
 
 cdef inline void transpose_square(

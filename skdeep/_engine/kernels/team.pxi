@@ -1,0 +1,140 @@
+# A team of threads repeats a list of statements, outside the GIL.
+
+cdef enum:
+    MAX_TERMS = 4
+    SCRATCH_FLOATS = (BLOCK_ROWS + DEPTH + REGISTERS * TILE_ROWS) * PANEL
+
+KINDS = "assign descend row_sum row_max load store".split()
+LIMITS = {"panel": PANEL, "registers": REGISTERS, "terms": MAX_TERMS, "copy": FLOATS_PER_THREAD}
+OPENMP = bool(HAS_OPENMP)
+
+cdef struct Section:
+    const Statement* statements
+    const Term* terms
+    const Operation* operations
+    Py_ssize_t n_statements
+    bint by_rows  # each thread keeps its own rows throughout, and so never waits for another
+
+cdef struct Cut:
+    Py_ssize_t panel, row
+
+
+def instruction_sets():
+    """The builds that this processor can run, widest first."""
+    return ["avx512"] * runs_avx512() + ["avx2"] * runs_avx2() + ["baseline"]
+
+
+def max_threads():
+    return omp_get_max_threads()
+
+
+cdef Cut cut(const Statement* s, int number, int team) noexcept nogil:
+    """Where a thread's share of the output starts, panel after panel, by equal work."""
+    cdef Py_ssize_t panels = ceil_div(s.columns, PANEL), per_panel = s.rows * (PANEL // LANES)
+    cdef Py_ssize_t work = s.rows * ceil_div(s.columns, LANES) * number // team
+    if number == team:
+        return Cut(panels, 0)
+    if s.rows < 32:
+        # Reading the right operand is then most of the work, so a panel is not shared.
+        return Cut((work + per_panel // 2) // per_panel, 0)
+    cdef Py_ssize_t panel = work // per_panel
+    return Cut(panel, work % per_panel // vectors_in(s.columns - panel * PANEL) // 4 * 4)
+
+
+cdef void run_statement(Worker* worker, const Section* section, const Statement* s) noexcept nogil:
+    cdef Py_ssize_t first = <Py_ssize_t>s.rows * worker.number // worker.team
+    cdef Py_ssize_t last = <Py_ssize_t>s.rows * (worker.number + 1) // worker.team
+    cdef Span span = Span(worker.step * s.rows, first, last, 0, s.columns)
+    if s.kind == LOAD:
+        worker.saw_odd_value |= load_rows(&worker.feeds[s.source], &worker.matrices[s.target], span)
+    elif s.kind == STORE:
+        store_rows(&worker.feeds[s.target], &worker.matrices[s.source], span)
+    elif s.kind == ROW_SUM:
+        reduce_rows(False, &worker.matrices[s.source], &worker.matrices[s.target], first, last)
+    elif s.kind == ROW_MAX:
+        reduce_rows(True, &worker.matrices[s.source], &worker.matrices[s.target], first, last)
+    elif s.half and worker.team > 1:
+        run_half(worker[0], section, s)
+    else:
+        run_blocks(worker, section, s, first, last)
+
+
+cdef void run_half(Worker worker, const Section* section, const Statement* s) noexcept nogil:
+    cdef int middle = worker.team // 2
+    if s.half == 1:
+        worker.team = middle
+    else:
+        worker.number, worker.team = worker.number - middle, worker.team - middle
+    if 0 <= worker.number < worker.team:
+        run_blocks(&worker, section, s, 0, s.rows)
+
+
+cdef void run_blocks(
+    const Worker* worker, const Section* section, const Statement* s, Py_ssize_t first,
+    Py_ssize_t last,
+) noexcept nogil:
+    cdef const Term* terms = section.terms + s.first_term
+    cdef Nonzeros lists[MAX_TERMS]
+    cdef Cut start = Cut(0, first), stop = Cut(ceil_div(s.columns, PANEL) - 1, last)
+    cdef float vectors = ceil_div(s.columns, LANES)
+    if not section.by_rows:
+        start, stop = cut(s, worker.number, worker.team), cut(s, worker.number + 1, worker.team)
+        if stop.row == 0:
+            stop = Cut(stop.panel - 1, s.rows)
+        if stop.panel < start.panel:
+            return
+        first = start.row if start.panel == stop.panel else 0
+        last = stop.row if start.panel == stop.panel else s.rows
+        vectors = max(vectors / worker.team, vectors_in(s.columns))
+    prepare_lists(worker, s, terms, first, last, vectors, lists)
+
+    # A gradient of few rows is cheap, so it is taken in blocks that stay in L1.
+    cdef Py_ssize_t block = BLOCK_ROWS, panel, row, end
+    if s.n_terms and terms.left_transposed and worker.matrices[terms.left].rows <= PANEL:
+        block = PANEL
+    for panel in range(start.panel, stop.panel + 1):
+        row = start.row if panel == start.panel else first
+        end = stop.row if panel == stop.panel else last
+        while row < end:
+            run_block(
+                worker, s, terms, lists, section.operations + s.first_operation,
+                row, min(row + block, end), panel * PANEL,
+            )
+            row += block
+
+
+cdef inline void wait_for_team(int64_t* arrivals, int64_t expected) noexcept nogil:
+    # Waits are far shorter than a system call. Yielding keeps a crowded machine moving.
+    cdef int spins = 0
+    atomic_add(arrivals, 1)
+    while atomic_read(arrivals) < expected:
+        if spins < 200:
+            spin_hint()
+            spins += 1
+        else:
+            sched_yield()
+
+
+cdef void run_steps(
+    Worker worker, int number, int team, uintptr_t scratch, Py_ssize_t scratch_bytes,
+    const Section* section, Py_ssize_t first, Py_ssize_t last, int64_t* shared,
+) noexcept nogil:
+    cdef unsigned int before = flush_denormals()
+    cdef int64_t expected = 0
+    cdef Py_ssize_t step, i
+    worker.number, worker.team = number, team
+    worker.sums = <float*>((scratch + number * scratch_bytes + 63) & ~<uintptr_t>63)
+    worker.packed = worker.sums + BLOCK_ROWS * PANEL
+    worker.registers = worker.packed + DEPTH * PANEL
+    worker.lists = <char*>(worker.sums + SCRATCH_FLOATS)
+    worker.clock += first
+    for step in range(first, last):
+        worker.step = step
+        for i in range(section.n_statements):
+            run_statement(&worker, section, section.statements + i)
+            if team > 1 and section.statements[i].wait and not section.by_rows:
+                expected += team
+                wait_for_team(shared + 8, expected)
+        worker.clock += 1
+    atomic_add(shared, worker.saw_odd_value)
+    restore_denormals(before)
