@@ -21,6 +21,7 @@ cdef object ndarray = np.ndarray, empty = np.empty, FLOAT32 = np.dtype(np.float3
 include "_engine/kernels/vectors.pxi"
 include "_engine/kernels/layout.pxi"
 include "_engine/kernels/formulas.pxi"
+include "_engine/kernels/lists.pxi"
 include "_engine/kernels/transfer.pxi"
 include "_engine/kernels/team.pxi"
 include "_engine/kernels/machine.pxi"
@@ -204,26 +205,31 @@ cdef inline void add_selected(
 
 
 cdef inline void sparse_rows(
-    int rows, int vectors, const Nonzeros* lists, const int64_t* starts, const Block* b,
+    bint pair, int vectors, const Nonzeros* lists, const int64_t* starts, const Block* b,
     bint fresh, float* sums,
 ) noexcept nogil:
     """One row, or two side by side: four sums alone would wait on each other's additions."""
-    cdef vec total[2][8]
+    cdef vec first[8]
+    cdef vec second[8]
     cdef Py_ssize_t at, together = 0
-    cdef int r, v
-    for r in range(rows):
+    cdef int v
+    for v in range(vectors):
+        first[v] = splat(0.0) if fresh else load(sums + v * LANES)
+    if pair:
         for v in range(vectors):
-            total[r][v] = splat(0.0) if fresh else load(sums + r * PANEL + v * LANES)
-    if rows == 2:
+            second[v] = splat(0.0) if fresh else load(sums + PANEL + v * LANES)
         together = min(starts[1] - starts[0], starts[2] - starts[1])
         for at in range(together):
-            add_selected(vectors, lists, starts[0] + at, b, total[0])
-            add_selected(vectors, lists, starts[1] + at, b, total[1])
-    for r in range(rows):
-        for at in range(starts[r] + together, starts[r + 1]):
-            add_selected(vectors, lists, at, b, total[r])
+            add_selected(vectors, lists, starts[0] + at, b, first)
+            add_selected(vectors, lists, starts[1] + at, b, second)
+        for at in range(starts[1] + together, starts[2]):
+            add_selected(vectors, lists, at, b, second)
         for v in range(vectors):
-            store(sums + r * PANEL + v * LANES, total[r][v])
+            store(sums + PANEL + v * LANES, second[v])
+    for at in range(starts[0] + together, starts[1]):
+        add_selected(vectors, lists, at, b, first)
+    for v in range(vectors):
+        store(sums + v * LANES, first[v])
 
 
 cdef inline void sparse_strip(
@@ -238,10 +244,10 @@ cdef inline void sparse_strip(
             prefetch(ahead)
             ahead += 16
         if vectors <= 4 and r + 1 < rows and b.depth >= 32:
-            sparse_rows(2, vectors, &lists, lists.starts + r, &b, fresh, sums + r * PANEL)
+            sparse_rows(True, vectors, &lists, lists.starts + r, &b, fresh, sums + r * PANEL)
             r += 2
         else:
-            sparse_rows(1, vectors, &lists, lists.starts + r, &b, fresh, sums + r * PANEL)
+            sparse_rows(False, vectors, &lists, lists.starts + r, &b, fresh, sums + r * PANEL)
             r += 1
 
 
@@ -266,6 +272,24 @@ cdef void sparse_product(
         sums += n * LANES
 
 
+cdef void add_column_sums(
+    const float* origins, Py_ssize_t rows, Block b, float* sums
+) noexcept nogil:
+    """For the rows that are listed as x - 1."""
+    cdef vec even, odd
+    cdef Py_ssize_t r
+    cdef int v, k
+    for v from 0 <= v < b.vectors * LANES by LANES:
+        even = load(b.data + (b.depth - 1) * b.stride + v) if b.depth % 2 else splat(0.0)
+        odd = splat(0.0)
+        for k from 0 <= k < b.depth - 1 by 2:
+            even = even + load(b.data + k * b.stride + v)
+            odd = odd + load(b.data + (k + 1) * b.stride + v)
+        even = even + odd
+        for r in range(rows):
+            store(sums + r * PANEL + v, load(sums + r * PANEL + v) + splat(origins[r]) * even)
+
+
 cdef void csr_product(
     const Feed* feed, Py_ssize_t first, Py_ssize_t rows, const Matrix* right, Py_ssize_t column,
     float* sums,
@@ -278,9 +302,9 @@ cdef void csr_product(
     rows = min(rows, feed.length - first)
     if rows <= 0:
         return
-    cdef Nonzeros lists = Nonzeros(
-        True, <int64_t*>feed.pointers + first, <int32_t*>feed.indices, <float*>feed.data
-    )
+    cdef Nonzeros lists
+    lists.starts, lists.positions = <int64_t*>feed.pointers + first, <int32_t*>feed.indices
+    lists.values = <float*>feed.data
     sparse_product(lists, rows, b, True, sums)
     if width % LANES:
         for r in range(rows):
@@ -289,76 +313,6 @@ cdef void csr_product(
                     sums[r * PANEL + i] += (
                         lists.values[at] * b.data[lists.positions[at] * b.stride + i]
                     )
-
-
-cdef float density(const Matrix* m) noexcept nogil:
-    """The share of non-zero entries, from a few rows."""
-    cdef Py_ssize_t n = min(m.rows, 3), i, row, column, count = 0
-    for i in range(n):
-        row = (2 * i + 1) * m.rows // (2 * n)
-        for column from 0 <= column < m.columns by LANES:
-            count += count_nonzero(
-                load_first(address(m, row, column), min(m.columns - column, <Py_ssize_t>LANES))
-            )
-    return <float>count / (n * m.columns)
-
-
-cdef bint lists_pay(const Matrix* left, bint transposed, float vectors) noexcept nogil:
-    """Compare the cycles that one row of the product takes each way, per inner index."""
-    cdef Py_ssize_t rows = left.columns if transposed else left.rows
-    cdef Py_ssize_t depth = min(left.rows if transposed else left.columns, <Py_ssize_t>DEPTH)
-    cdef float panels = max(1.0, vectors * LANES / PANEL)
-    cdef float dense = vectors * (0.55 if rows >= 4 else 1.0)
-    cdef float overhead = panels * 24 / depth + (8.0 if transposed else 4.0) / LANES
-    if overhead >= dense:
-        return False
-    return overhead + density(left) * (0.65 * vectors + 0.9 * panels) < dense
-
-
-cdef inline int64_t list_span(
-    const float* x, int n, int position, Nonzeros lists, int64_t count
-) noexcept nogil:
-    cdef uvec at = lane_numbers() + usplat(position)
-    cdef int i, whole = n - n % LANES
-    for i from 0 <= i < whole by LANES:
-        count += append_nonzero(load(x + i), at, lists.values + count, lists.positions + count)
-        at = at + usplat(LANES)
-    if whole < n:
-        count += append_nonzero(
-            load_first(x + whole, n - whole), at, lists.values + count, lists.positions + count
-        )
-    return count
-
-
-cdef void list_nonzeros(
-    const Matrix* left, bint transposed, Py_ssize_t first, Py_ssize_t last, float* scratch,
-    Nonzeros lists,
-) noexcept nogil:
-    """Turn the bit masks of the non-zero entries of rows [first, last) into lists."""
-    cdef Py_ssize_t rows = left.columns if transposed else left.rows
-    cdef Py_ssize_t inners = left.rows if transposed else left.columns, inner, row
-    cdef int64_t* starts = lists.starts
-    cdef int64_t count = 0
-    cdef int depth, k
-    for inner from 0 <= inner < inners by DEPTH:
-        depth = min(inners - inner, <Py_ssize_t>DEPTH)
-        for row in range(first, last):
-            starts[row] = count
-            if not transposed:
-                for k from 0 <= k < depth by PANEL:
-                    count = list_span(
-                        address(left, row, inner + k), min(depth - k, <int>PANEL), k, lists, count
-                    )
-                continue
-            if row == first or row % LANES == 0:
-                for k from 0 <= k < depth by LANES:
-                    transpose_square(
-                        address(left, inner + k, row - row % LANES), PANEL, depth - k, LANES,
-                        scratch + k, DEPTH,
-                    )
-            count = list_span(scratch + row % LANES * DEPTH, depth, 0, lists, count)
-        starts[last] = count
-        starts += rows + 1
 
 
 # One statement.
@@ -372,6 +326,7 @@ cdef Block right_block(
     cdef Py_ssize_t width = (right.rows if transposed else right.columns) - column
     cdef Block b = Block(packed, PANEL, min(depth, <Py_ssize_t>DEPTH), vectors_in(width), False)
     cdef const float* source
+    cdef Py_ssize_t stride
     cdef int k, j
     if transposed:
         for j from 0 <= j < b.vectors * LANES by LANES:
@@ -384,6 +339,15 @@ cdef Block right_block(
     source = address(right, inner, column)
     if right.padded or (rows <= 6 and width >= b.vectors * LANES):
         return Block(source, right.row_stride, b.depth, b.vectors, right.padded)
+    if width >= PANEL:
+        stride = right.row_stride
+        for k in range(b.depth):
+            for j from 0 <= j < <int>PANEL by 16:
+                prefetch(source + 16 * stride + j)
+            for j from 0 <= j < <int>PANEL by LANES:
+                store(packed + k * PANEL + j, load(source + j))
+            source += stride
+        return b
     for k in range(b.depth):
         for j from 0 <= j < b.vectors * LANES by LANES:
             store(
@@ -420,6 +384,7 @@ cdef void multiply_block(
             return
         listed = lists[t]
         listed.starts += row
+        listed.origins += row
         inners = right.columns if terms[t].right_transposed else right.rows
         for inner from 0 <= inner < inners by DEPTH:
             b = right_block(
@@ -433,7 +398,10 @@ cdef void multiply_block(
                 centred = True
             if listed.listed:
                 sparse_product(listed, end - row, b, fresh, sums)
+                if listed.inverts:
+                    add_column_sums(listed.origins, end - row, b, sums)
                 listed.starts += s.rows + 1
+                listed.origins += s.rows + 1
             else:
                 dense_product(
                     terms[t].left_transposed, &worker.matrices[terms[t].left], row, end, inner, b,
@@ -461,30 +429,3 @@ cdef void run_block(
             descend(worker, &tile, s)
         tile.row += TILE_ROWS
         tile.product += TILE_ROWS * PANEL
-
-
-cdef Py_ssize_t list_bytes(Py_ssize_t rows, Py_ssize_t inners) noexcept nogil:
-    return 8 * (ceil_div(inners, DEPTH) * (rows + 1) + rows * inners + LANES)
-
-
-cdef void prepare_lists(
-    const Worker* worker, const Statement* s, const Term* terms, Py_ssize_t first, Py_ssize_t last,
-    float vectors, Nonzeros* lists,
-) noexcept nogil:
-    """Choose the dense or the sparse loop for each term, and list its non-zeros if need be."""
-    cdef char* room = worker.lists
-    cdef const Matrix* left
-    cdef Py_ssize_t inners
-    cdef int t
-    for t in range(s.n_terms):
-        if terms[t].sparse_feed >= 0 or takes_dots(worker, s, terms):
-            continue
-        left = &worker.matrices[terms[t].left]
-        inners = left.rows if terms[t].left_transposed else left.columns
-        lists[t].listed = lists_pay(left, terms[t].left_transposed, vectors)
-        lists[t].starts = <int64_t*>room
-        lists[t].values = <float*>(lists[t].starts + ceil_div(inners, DEPTH) * (s.rows + 1))
-        lists[t].positions = <int32_t*>(lists[t].values + s.rows * inners + LANES)
-        room += list_bytes(s.rows, inners)
-        if lists[t].listed:
-            list_nonzeros(left, terms[t].left_transposed, first, last, worker.packed, lists[t])

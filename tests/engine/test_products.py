@@ -13,7 +13,7 @@ from skdeep._engine.feeds import Feed
 from skdeep._engine.rows import Rows
 
 SHAPES = [(1, 1, 1), (1, 130, 67), (3, 5, 7), (14, 64, 16), (13, 129, 65), (70, 17, 200)]
-SHAPES += [(259, 33, 47), (8, 300, 1), (67, 1, 9)]
+SHAPES += [(259, 33, 47), (8, 300, 1), (67, 1, 9), (3, 77, 131), (261, 100, 7)]
 EDGES = st.sampled_from([1, 2, 3, 4, 6, 7, 8, 12, 15, 16, 17, 33, 48, 63, 64, 65, 127, 129, 257])
 
 
@@ -102,6 +102,22 @@ def test_skipping_zeros_changes_no_bit(kind):
         evaluate(kind, lambda a, b: a @ b, a=a, b=weights)[:8] for a in (few, among_dense_rows)
     )
     assert_allclose(alone, together, rtol=0, atol=1e-12)
+
+
+@on_every_executor
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("inner", [63, 64, 100, 128, 200, 259])
+def test_rows_of_mostly_ones_are_right_and_ignore_their_neighbours(kind, transposed, inner):
+    shares = np.linspace(0.5, 1, 21)[:, None]
+    ones = np.random.default_rng(0).random((21, inner)) < shares
+    few, weights = np.where(ones, 1, matrix(0, 21, inner, 0.5)), matrix(1, inner, 70)
+    results = []
+    for density in (1.0, 0.01):
+        a = np.vstack([few, matrix(2, 200, inner, density)])
+        formula = (lambda a, b: a.T @ b) if transposed else (lambda a, b: a @ b)
+        results.append(evaluate(kind, formula, a=a.T if transposed else a, b=weights)[:21])
+    assert_product(results[0], few.astype(float) @ weights)
+    assert_allclose(*results, rtol=0, atol=1e-12)
 
 
 def csr_times(kind, X, chunk, product, **weights):

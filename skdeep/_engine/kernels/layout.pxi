@@ -55,8 +55,9 @@ cdef struct Feed:
 
 cdef struct Nonzeros:
     # The non-zero entries of a left operand, as one list for each row and each DEPTH columns.
-    bint listed
+    bint listed, inverts
     int64_t* starts
+    float* origins  # what was subtracted from each list's entries: 0 or 1
     int32_t* positions
     float* values
 

@@ -43,6 +43,10 @@ cdef inline vec vabs(vec x) noexcept nogil:
     return from_bits(bits_of(x) & usplat(0x7FFFFFFFU))
 
 
+cdef inline vec first_lanes(vec x, int n) noexcept nogil:
+    return if_less(to_float(lane_numbers()), splat(n), x, splat(0.0))
+
+
 cdef inline vec vexp(vec x) noexcept nogil:
     # exp(x) = 2^n exp(r), |r| <= log(2) / 2. Adding 1.5 * 2^23 leaves n in the low bits.
     x = vmin(splat(87.0), vmax(splat(-87.0), x))
