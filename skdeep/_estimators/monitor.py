@@ -60,12 +60,9 @@ class _EpochWatcher(Watcher):
     def __init__(
         self, context: Any, arguments: dict[str, Any], attributes: Attributes | None, bar: Any
     ):
-        self.context, self.arguments, self.attributes, self.bar = (
-            context,
-            arguments,
-            attributes,
-            bar,
-        )
+        self.context, self.arguments = context, arguments
+        self.attributes, self.bar = attributes, bar
+        self.has_callbacks = context is not None
 
     def epoch_begins(self) -> None:
         if self.context:
