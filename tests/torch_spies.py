@@ -56,7 +56,7 @@ def pretended_graphs():
         return graphs[-1]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(programs, "_idle", {})
+        patch.setattr(programs, "_shelves", {})
         patch.setattr(torch_executor, "_GRAPH_DEVICES", {"cpu"})
         patch.setattr(torch_executor, "_side_stream", lambda cuda, device: stream)
         patch.setattr(torch.cuda, "current_stream", lambda: stream)

@@ -114,9 +114,6 @@ class ArrayExecutor(Executor):
         self, name: str, n_steps: int, feeds: dict[str, Feed], row_keys: np.ndarray | None
     ) -> bool:
         ports, saw_odd_value = self._ports[name], False
-        for feed in (*ports.inputs, *ports.outputs):
-            if isinstance(feed, str):
-                self._check(feed, feeds[feed], feed in ports.outputs)
         width = ports.line.shape[1]
         stored = sum(aligned_size(rows.shape) for rows in ports.outputs.values())
         window = max(1, _TAPE_FLOATS // (width + stored + 1))
@@ -131,9 +128,6 @@ class ArrayExecutor(Executor):
             for feed, rows in self._play(name, tape).items():
                 _store(feeds[feed], first * rows.shape[1], self._to_host(rows))
         return bool(saw_odd_value)
-
-    def _check(self, name: str, feed: Feed, written: bool) -> None:
-        feed.check(name, self.recording.feeds[name], written)
 
     def _load(self, feed: Feed, start: int, out: Any) -> Any:
         """Fill `out` with the rows from position `start` on. Returns whether a value is odd."""

@@ -15,7 +15,7 @@ from .arrays import ArrayExecutor
 from .expressions import Shape
 from .feeds import LARGEST, Feed
 from .recording import Recording
-from .rows import ComputedRows, Rows
+from .rows import Rows
 from .scaling import Scaling
 from .torch_rows import DenseCopy, KeptFeed, SparseCopy
 from .torch_steps import Step, StepWriter
@@ -35,6 +35,8 @@ class TorchExecutor(ArrayExecutor):
         if device == "cuda" and not torch.cuda.is_available():
             raise RuntimeError('device="cuda" needs a GPU, but torch finds none. Use device="cpu".')
         self.device = torch.empty(0, device=device).device  # with the current card's number
+        # Not a method, which would make a cycle: a collection during a capture could spoil it.
+        self._upload = functools.partial(_upload, torch, self.device)
         self.nbytes = 0
         self._replays_graphs = device in _GRAPH_DEVICES
         self._graphs: dict[str, Any] = {}
@@ -70,7 +72,7 @@ class TorchExecutor(ArrayExecutor):
         return zeros
 
     def _to_device(self, values: np.ndarray) -> Any:
-        return _upload(self.xp, self.device, values)
+        return self._upload(values)
 
     def _to_host(self, values: Any) -> np.ndarray:
         return values.to("cpu", copy=True).numpy()
@@ -80,7 +82,7 @@ class TorchExecutor(ArrayExecutor):
         uniform.mul_(2).sub_(1).erfinv_().mul_(2**0.5)
 
     def feed(self, rows: Rows, positions: np.ndarray) -> Feed:
-        if isinstance(rows, ComputedRows):
+        if rows.X is None:  # computed as they are needed
             return rows.feed(positions)
         key = (id(rows.X), _fingerprint(rows.scaling))
         if key not in self._kept:
@@ -104,8 +106,9 @@ class TorchExecutor(ArrayExecutor):
         if kind.bytes_for(rows.X) > self._free_bytes() // 2:
             return None
         if rows.is_sparse:
-            return self._copy(Rows(rows.X, scaling=rows.scaling).feed(slice(None)))
-        return self._copy(Feed(rows.X, None, rows.scaling.offset, rows.scaling.gain))
+            whole = Rows(rows.X, scaling=rows.scaling).feed(slice(None))
+            return SparseCopy(self.xp, self._upload, whole)
+        return DenseCopy(self._upload, Feed(rows.X, None, rows.scaling.offset, rows.scaling.gain))
 
     def _free_bytes(self) -> int:
         if self.device.type != "cuda":
@@ -113,20 +116,11 @@ class TorchExecutor(ArrayExecutor):
         cuda, card = self.xp.cuda, self.device
         return cuda.mem_get_info(card)[0] + cuda.memory_reserved(card) - cuda.memory_allocated(card)
 
-    def _copy(self, feed: Feed) -> DenseCopy | SparseCopy:
-        kind = DenseCopy if feed.pointers is None else SparseCopy
-        # A bound method would make a cycle, and a collection during a capture could spoil it.
-        return kind(self.xp, functools.partial(_upload, self.xp, self.device), feed)
-
     def _run(
         self, name: str, n_steps: int, feeds: dict[str, Feed], row_keys: np.ndarray | None
     ) -> bool:
         with self._allocating():
             return super()._run(name, n_steps, feeds, row_keys)
-
-    def _check(self, name: str, feed: Feed, written: bool) -> None:
-        if not isinstance(feed, KeptFeed):
-            super()._check(name, feed, written)
 
     def _load(self, feed: Feed, start: int, out: Any) -> Any:
         index = np.minimum(np.arange(start, start + out.shape[0] * out.shape[1]), feed.length - 1)
@@ -134,9 +128,9 @@ class TorchExecutor(ArrayExecutor):
         if isinstance(feed, KeptFeed):
             values = feed.copy.rows(index)
         elif feed.pointers is None:
-            values = self._copy(replace(feed, values=feed.values[index])).rows(None)
+            values = DenseCopy(self._upload, replace(feed, values=feed.values[index])).rows()
         else:
-            values = self._copy(feed).rows(index)
+            values = SparseCopy(self.xp, self._upload, feed).rows(index)
         out[:] = values.view(out.shape)
         if feed.clip:
             out.clamp_(0, 1)
@@ -154,7 +148,7 @@ class TorchExecutor(ArrayExecutor):
 
 def _upload(torch: Any, device: Any, values: np.ndarray) -> Any:
     """Every array crosses here. The result never shares the host's memory."""
-    values = np.require(values, requirements="CAW")
+    values = np.require(values, requirements=["C", "A", "W"])
     if min(values.strides) < 0:  # an axis of length 1 may have any stride
         values = values.copy()
     # Pageable memory has been read when this returns, so there is no need to wait for the card.

@@ -17,8 +17,8 @@ Upload = Callable[[np.ndarray], Any]
 class DenseCopy:
     """A feed's `values`: as they are if that takes less room, or else scaled, as float32."""
 
-    def __init__(self, torch: Any, upload: Upload, feed: Feed):
-        self.torch, self.upload, X = torch, upload, feed.values
+    def __init__(self, upload: Upload, feed: Feed):
+        self.upload, X = upload, feed.values
         self.scaling = [upload(v) for v in (feed.offset, feed.gain) if v is not None]
         self.is_scaled = X.dtype not in _NARROW
         size = max(1, _BLOCK_BYTES // (8 * X.shape[1]))
@@ -41,7 +41,7 @@ class DenseCopy:
         if self.scaling:
             offset, gain = self.scaling  # float64, as the difference then is
             block = (block - offset).mul_(gain)
-        return block.to(self.torch.float32)
+        return block.float()
 
     def rows(self, index: np.ndarray | None = None) -> Any:
         """Scaled, but not yet clipped."""

@@ -1,6 +1,7 @@
 """One behavioural suite for every device. The CUDA cases run where torch finds a GPU."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -62,6 +63,17 @@ def test_chains_follow_the_kernels(entry, device):
     chains = model.set_params(device=device).gibbs(X, 10, random_state=0)
     assert chains.dtype == expected.dtype
     assert np.isclose(chains, expected, atol=0.02).mean() > 0.98
+
+
+@every_entry("device", "gibbs")
+@on_every_device
+def test_fits_in_several_threads_share_a_device(entry, device):
+    def fit(seed):
+        return learnt(entry.fitted(device=device, random_state=seed, batch_size=10))
+
+    with ThreadPoolExecutor(3) as pool:
+        for seed, together in enumerate(list(pool.map(fit, range(3)))):
+            assert_same(together, fit(seed))
 
 
 @every_portable

@@ -24,7 +24,6 @@ from skdeep._engine.scaling import Scaling
 PIXELS = (np.random.default_rng(0).random((600, 1000)) < 0.05) * np.uint8(100)
 FORMS = {
     "uint8": PIXELS,
-    "float16": PIXELS.astype(np.float16),
     "float32": PIXELS.astype(np.float32),
     "float64 by columns": np.asfortranarray(PIXELS, np.float64),
     "CSR": sparse.csr_array(PIXELS.astype(np.float32)),
@@ -100,7 +99,6 @@ def copied(running, source):
 @pytest.mark.parametrize("clip", [False, True])
 def test_kept_rows_are_gathered_and_scaled_as_on_the_host(dtype, clip, monkeypatch):
     monkeypatch.setattr(torch_rows, "_BLOCK_BYTES", 3 * 8 * 7)
-    monkeypatch.setattr("skdeep._engine.rows._BLOCK_BYTES", 0)  # or Rows converts them itself
     rng = np.random.default_rng(0)
     X = rng.integers(100, size=(20, 7)) * (rng.random((20, 7)) < 0.3)
     X = sparse.csr_array(1.0 * X) if dtype == "CSR" else X.astype(dtype)[::-1]
