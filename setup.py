@@ -2,6 +2,7 @@
 
 import os
 import platform
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -26,11 +27,22 @@ FLAGS = [
     "-DCYTHON_INLINE=inline __attribute__((always_inline))",
     "-Wno-attributes",
 ]
+if sys.platform == "win32":
+    # MinGW's GCC does not align the stack for AVX, which the assembler's flag makes harmless.
+    # These cannot go in CFLAGS: on Windows, setuptools ignores it.
+    FLAGS += ["-DMS_WIN64", "-DNDEBUG", "-Wa,-muse-unaligned-vector-move"]
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
 
 
 class BuildWithOpenMP(build_ext):
     """Adds OpenMP if the compiler has it."""
+
+    def finalize_options(self):
+        super().finalize_options()
+        if sys.platform == "win32" and not self.compiler:
+            if not shutil.which(os.environ.get("CC", "gcc")):
+                sys.exit("MSVC cannot build skdeep's kernels. Put MinGW-w64's gcc on the PATH.")
+            self.compiler = "mingw32"
 
     def build_extensions(self):
         compile_flags, link_flags = ["-fopenmp"], ["-fopenmp"]
