@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+from _figures import add_output_option
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 from sklearn.utils import Bunch
@@ -16,10 +17,9 @@ def parse_and_load(description):
     default = os.environ.get("SKDEEP_DATA")
     parser.add_argument("data", nargs="?", type=Path, default=default, help="holds mnist.npz")
     parser.add_argument("--hidden", type=int, help="units: 500 for MNIST, otherwise 64")
-    parser.add_argument("--output", type=Path, default=Path("output"))
+    add_output_option(parser)
     args = parser.parse_args()
     args.hidden = args.hidden or (500 if args.data else 64)
-    args.output.mkdir(parents=True, exist_ok=True)
 
     if args.data is None:
         X, y = load_digits(return_X_y=True)
@@ -30,8 +30,3 @@ def parse_and_load(description):
             y_train, y_test = mnist["y_train"], mnist["y_test"]
     X_train, X_test = X_train.astype(np.float32), X_test.astype(np.float32)
     return args, Bunch(X_train=X_train, X_test=X_test, y_train=y_train, y_test=y_test)
-
-
-def save(figure, path):
-    figure.savefig(path, dpi=120)
-    print(f"Figure: {path}")

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+from _figures import add_output_option, save
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.metrics import ConfusionMatrixDisplay, confusion_matrix
@@ -132,26 +133,22 @@ def draw(predictions, seconds, y, classes, path):
         xticks_rotation="vertical",
     )
     axes["c"].set_title(f"{name}: % of each true class")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, dpi=120)
-    print(f"\nFigure: {path}")
+    save(figure, path)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--images", type=Path, help="a folder with one subfolder per class")
     parser.add_argument("--shuffles", type=int, default=1, help="cross-validations to average")
-    parser.add_argument("--output", type=Path, default=Path("output"))
+    add_output_option(parser)
     args = parser.parse_args()
     if args.shuffles < 1:
         parser.error("--shuffles must be at least 1")
 
     if args.images is None:
         (X, y), classes = load_digits(return_X_y=True), list("0123456789")
-        networks, n_folds = (
-            {"DBN": DBNClassifier(), "BP network": DBNClassifier(pretrain_iter=0)},
-            5,
-        )
+        networks = {"DBN": DBNClassifier(), "BP network": DBNClassifier(pretrain_iter=0)}
+        n_folds = 5
     else:
         try:
             X, y, classes = describe_folder(args.images)

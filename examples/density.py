@@ -2,7 +2,8 @@
 
 import matplotlib.pyplot as plt
 import numpy as np
-from _digit_data import parse_and_load, save
+from _digit_data import parse_and_load
+from _figures import save
 
 from skdeep import BernoulliRBM, log_partition
 from skdeep.plot import plot_filters, plot_learning_curves, plot_samples

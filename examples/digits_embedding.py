@@ -4,10 +4,10 @@ python examples/digits_embedding.py
 """
 
 import argparse
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+from _figures import add_output_option, save
 from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 from sklearn.manifold import Isomap
@@ -22,9 +22,8 @@ GRID = 14
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--output", type=Path, default=Path("output"))
+    add_output_option(parser)
     args = parser.parse_args()
-    args.output.mkdir(parents=True, exist_ok=True)
 
     X, y = load_digits(return_X_y=True)
     X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
@@ -44,7 +43,7 @@ def main() -> None:
     grid = np.meshgrid(np.linspace(left, right, GRID), np.linspace(top, bottom, GRID))
     plot_samples(autoencoder.inverse_transform(np.reshape(grid, (2, -1)).T), ax=axes[-1])
     axes[-1].set_title("The autoencoder's plane, decoded")
-    figure.savefig(args.output / "digits_embedding.png", dpi=100)
+    save(figure, args.output / "digits_embedding.png")
 
 
 if __name__ == "__main__":

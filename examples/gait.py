@@ -10,6 +10,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+from _figures import add_output_option, save
 from _gait_data import load_gait, period
 from sklearn.utils import Bunch
 
@@ -35,9 +36,8 @@ def embed(data: Bunch, chosen: np.ndarray, ax: plt.Axes) -> AutoencoderEmbedding
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", nargs="?", type=Path, help="default: the one in $SKDEEP_DATA")
-    parser.add_argument("--output", type=Path, default=Path("output"))
+    add_output_option(parser)
     args = parser.parse_args()
-    args.output.mkdir(parents=True, exist_ok=True)
 
     data = load_gait(args.data)
     data.X = data.frames.reshape(len(data.frames), -1).astype(np.float32)
@@ -55,7 +55,7 @@ def main() -> None:
         ax.set_title(title)
         model = embed(data, chosen, ax)
         ax.set_box_aspect(None, zoom=0.9)
-    curves.savefig(args.output / "gait_curves.png", dpi=100)
+    save(curves, args.output / "gait_curves.png")
 
     # The last model has seen both gaits.
     walk, run = (data.X[first & which][:STRIP] for which in (walks, ~walks))
@@ -70,7 +70,7 @@ def main() -> None:
     for ax, (title, rows) in zip(axes, strips.items(), strict=True):
         plot_samples(np.vstack(rows), data.frames.shape[1:], n_columns=STRIP, ax=ax)
         ax.set_title(title)
-    frames.savefig(args.output / "gait_frames.png", dpi=100)
+    save(frames, args.output / "gait_frames.png")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,8 @@ import warnings
 
 import matplotlib.pyplot as plt
 import numpy as np
-from _digit_data import parse_and_load, save
+from _digit_data import parse_and_load
+from _figures import save
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401

@@ -11,6 +11,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from _figures import add_output_option, save
 from _image_data import add_data_options, draw_images, find_folders, load_images, pooled_features
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -64,7 +65,7 @@ def plot(table: pd.DataFrame, title: str, path: Path) -> None:
     axes.invert_yaxis()
     axes.grid(axis="y", alpha=0.3)
     figure.legend(title="pooling", loc="outside right upper")
-    figure.savefig(path, dpi=120)
+    save(figure, path)
 
 
 def main() -> None:
@@ -74,12 +75,11 @@ def main() -> None:
     parser.add_argument("--width", type=int, help="units a layer: 1024 (the paper has 4096)")
     parser.add_argument("--depths", nargs="*", type=int, default=[1, 2, 3], help="hidden layers")
     parser.add_argument("--seeds", type=int, default=1, help="fits to average")
-    parser.add_argument("--output", type=Path, default=Path("output"))
+    add_output_option(parser)
     args = parser.parse_args()
 
     folders = find_folders(args.data, ["flowers102", "cub100"])
     args.width = args.width or (1024 if folders else 32)
-    args.output.mkdir(parents=True, exist_ok=True)
     for data in map(load_images, folders) if folders else [draw_images()[0]]:
         table = compare(data, args)
         print(f"\n{data.name}: test accuracy (%)\n{table.round(2)}")

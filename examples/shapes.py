@@ -4,10 +4,8 @@
 With no data it uses tables that it draws.
 """
 
-from pathlib import Path
-
-import matplotlib.pyplot as plt
 import numpy as np
+from _figures import add_output_option, save
 from _shape_data import fitted, flat, hidden, load_masks, make_parser
 from scipy.spatial.distance import cdist
 
@@ -28,11 +26,8 @@ def chain_ends(model, starts, n_steps):
     return model.sample(start=starts, n_steps=n_steps, random_state=0)
 
 
-def save(display, name, args):
-    path = args.output / f"shapes_{args.set}_{name}.png"
-    display.figure_.savefig(path, dpi=130)
-    plt.close(display.figure_)
-    print(f"Figure: {path}")
+def keep(display, name, args):
+    save(display.figure_, args.output / f"shapes_{args.set}_{name}.png")
 
 
 def run_from_shapes(models, train, test, n_steps, args):
@@ -48,7 +43,7 @@ def run_from_shapes(models, train, test, n_steps, args):
                 PUBLISHED[args.set][name].replace(" ", "  "),
             )
     shown = {kind: end[:SHOWN] for kind, end in ends.items()}
-    save(plot_completions(starts[:SHOWN], shown), "chains", args)
+    keep(plot_completions(starts[:SHOWN], shown), "chains", args)
 
 
 def complete(models, test, args):
@@ -61,7 +56,7 @@ def complete(models, test, args):
     for i, draw in enumerate(models["DBM"].impute(given, n_draws=2, random_state=0)):
         results[f"DBM draw {i + 1}"] = draw
     truth = np.tile(flat(test[:4]), (len(regions), 1))
-    save(plot_completions(given, results, X_true=truth), "completions", args)
+    keep(plot_completions(given, results, X_true=truth), "completions", args)
 
 
 def generate(models, train, test, n_steps, args):
@@ -72,7 +67,7 @@ def generate(models, train, test, n_steps, args):
     starts[2, :, side // 2 - 2 : side // 2 + 2] = 1
     starts = starts.reshape(3 * SHOWN, -1)
     ends = {kind: chain_ends(model, starts, 10 * n_steps) for kind, model in models.items()}
-    save(plot_completions(starts, ends), "generated", args)
+    keep(plot_completions(starts, ends), "generated", args)
 
     print("(c) Mean distance to the nearest training shape, and between two of the same source")
     rows, sources = [], {kind: model.sample(100, random_state=0) for kind, model in models.items()}
@@ -84,7 +79,7 @@ def generate(models, train, test, n_steps, args):
         rows += [shapes[:12], flat(train)[distances[:12].argmin(axis=1)]]
     display = plot_samples(np.vstack(rows[:-2]), n_columns=12)
     display.ax_.set_title(f"{' | '.join(sources)}\neach above its nearest training shapes")
-    save(display, "samples", args)
+    keep(display, "samples", args)
 
 
 def denoise(models, test, args):
@@ -97,14 +92,13 @@ def denoise(models, test, args):
     for name, result in ({"noisy": noisy} | results).items():
         print(f"  {name:<16}{np.mean((result > 0.5) != clean):6.1%}")
     shown = {name: result[:SHOWN] for name, result in results.items()}
-    save(plot_completions(noisy[:SHOWN], shown, X_true=clean[:SHOWN]), "denoised", args)
+    keep(plot_completions(noisy[:SHOWN], shown, X_true=clean[:SHOWN]), "denoised", args)
 
 
 def main():
     parser = make_parser(__doc__)
-    parser.add_argument("--output", type=Path, default=Path("output"))
+    add_output_option(parser)
     args = parser.parse_args()
-    args.output.mkdir(parents=True, exist_ok=True)
     train, test = load_masks(args)
     models = {kind: fitted(kind, train, args) for kind in ("RBM", "DBN", "DBM")}
     n_steps = 300 if args.set == "silhouettes" else 100

@@ -16,6 +16,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from _chi2_svm import Chi2SVM
+from _figures import add_output_option, save
 from _image_data import (
     add_data_options,
     draw_images,
@@ -133,7 +134,7 @@ def plot_learning_curves(
     )
     axes.set(xlabel="epoch", ylabel="test accuracy (%)", title="AttributeCNN, all classes seen")
     figure.legend(loc="outside right upper", fontsize="small")
-    figure.savefig(path, dpi=120)
+    save(figure, path)
 
 
 def plot_attributes(accuracies: pd.DataFrame, path: Path) -> None:
@@ -142,7 +143,7 @@ def plot_attributes(accuracies: pd.DataFrame, path: Path) -> None:
     axes.set(xlabel="accuracy on unseen classes (%)", xlim=(0, 100))
     axes.invert_yaxis()
     figure.legend(loc="outside right upper")
-    figure.savefig(path, dpi=120)
+    save(figure, path)
 
 
 def plot_confusions(results: dict[str, Bunch], path: Path) -> None:
@@ -156,7 +157,7 @@ def plot_confusions(results: dict[str, Bunch], path: Path) -> None:
         )
         axes.set_title(name)
         axes.label_outer()
-    figure.savefig(path, dpi=120, bbox_inches="tight")
+    save(figure, path, bbox_inches="tight")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -172,7 +173,7 @@ def parse_arguments() -> argparse.Namespace:
     # The paper's 0.1 suits its thousands of images. With fewer images than pixels, it blows up
     # whatever in a new image lies outside the span of the training images.
     parser.add_argument("--epsilon", type=float, default=100, help="of the whitening")
-    parser.add_argument("--output", type=Path, default=Path("output"))
+    add_output_option(parser)
     args = parser.parse_args()
     if len(args.data) > 1:
         parser.error("give one folder")
@@ -214,7 +215,6 @@ def main() -> None:
     summary["commonest value, or chance"] = results[args.models[0]].floor
     print(f"Accuracy (%)\n{summary.T.round(1).to_string()}")
 
-    args.output.mkdir(parents=True, exist_ok=True)
     # The attributes that vary most, less those whose curves would lie on top of another's.
     has = table > table.mean()
     distinct = (has == has.iloc[0]).T.drop_duplicates().index
