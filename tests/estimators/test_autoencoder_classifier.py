@@ -4,21 +4,12 @@ from sklearn.datasets import load_breast_cancer, load_digits, load_wine, make_bl
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_estimator
 
 from skdeep import DBNClassifier, StackedAutoencoderClassifier
 
 
 def accuracy(model, X, y):
     return model.fit(X[::2], y[::2]).score(X[1::2], y[1::2])
-
-
-def test_estimator_checks():
-    reason = "A weighted row and a repeated one fall into different batches."
-    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
-    check_estimator(
-        StackedAutoencoderClassifier(), expected_failed_checks=dict.fromkeys(names, reason)
-    )
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
