@@ -37,8 +37,8 @@ class StackedAutoencoderClassifier(PretrainedByAutoencoders, NetworkClassifier):
     sparsity_weight : float, default=1.0
         The weight of the Kullback-Leibler divergence from `sparsity_target`, summed over units.
     max_iter : int or "auto", default="auto"
-        Epochs of back-propagation, over which the rate falls to 0. "auto" is 40, or up to 200 for
-        few rows.
+        Epochs of back-propagation, over which the rate falls to 0. "auto" is 60, or more for few
+        rows.
     learning_rate : float or "auto", default="auto"
         Adam's first step size in back-propagation. "auto" is lower for wider layers.
     batch_size : int or "auto", default="auto"
@@ -46,13 +46,15 @@ class StackedAutoencoderClassifier(PretrainedByAutoencoders, NetworkClassifier):
     dropout : float or "auto", default="auto"
         The share of hidden units dropped at each step. "auto" is less for narrow layers.
     input_noise : float or "auto", default="auto"
-        Noise on the input at each step: the share of Bernoulli units dropped, or the standard
-        deviation added to standardised Gaussian ones.
+        In back-propagation, as in :class:`DBNClassifier`. In pre-training, the share of a layer's
+        inputs that is dropped, or the standard deviation added to Gaussian ones; there "auto" is
+        0.2.
     weight_decay : float or "auto", default="auto"
         Each step shrinks the weights by this times the rate. "auto" falls as the rows grow.
     early_stopping : bool or "auto", default="auto"
         Whether to stop when the loss on validation rows stops falling, and go back to its lowest
-        point. With False, exactly `max_iter` epochs run.
+        point. "auto" stops only if that loss clearly rises. Rows that were held out are learnt in
+        a few last epochs. With False, exactly `max_iter` epochs run.
     validation_fraction : float, default=0.1
         The share of the rows that decides when to stop, unless `fit` is given `X_val`.
     n_iter_no_change : int, default=20

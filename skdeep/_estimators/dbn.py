@@ -2,51 +2,44 @@
 
 from typing import Any
 
-import numpy as np
-
 from .._engine.executor import State
 from .._engine.rows import Rows
 from .._engine.scaling import Moments
-from .base import auto
 from .bernoulli_rbm import BernoulliRBM
 from .classifier import NetworkClassifier
 from .gaussian_rbm import GaussianReLURBM
 from .monitor import Monitor
+from .pretraining import KeepsRBMs, pretraining_epochs
 from .rbm import BaseRBM
 from .regressor import NetworkRegressor
-from .stacking import FEWEST_ROWS, pretraining_batch, stack_rbms
+from .stacking import pretraining_batch, stack_rbms
 from .supervised import SupervisedNetwork
 
 
-class _PretrainedByRBMs(SupervisedNetwork):
+class _PretrainedByRBMs(KeepsRBMs, SupervisedNetwork):
     def _pretrain(self, rows: Rows, moments: Moments, seed: int, monitor: Monitor) -> State:
-        self.rbms_: list[BaseRBM] = []
-        if self.pretrain_iter == 0 or (self.pretrain_iter == "auto" and len(rows) < FEWEST_ROWS):
+        self.rbms_ = []
+        batch = pretraining_batch(len(rows))
+        n_epochs = pretraining_epochs(self.pretrain_iter, len(rows), batch, n_steps=300, least=10)
+        if not n_epochs:
             return {}
         layers = self._layers()[:-1]
-        self.rbms_ = [self._rbm(i, x.size, len(rows), seed) for i, x in enumerate(layers)]
+        self.rbms_ = [self._rbm(i, x.size, batch, n_epochs, seed) for i, x in enumerate(layers)]
         rows = rows.scaled(self._scaling())
         return stack_rbms(self.rbms_, layers, rows, moments, self._fill(), monitor)
 
-    def _rbm(self, i: int, size: int, n_rows: int, seed: int) -> BaseRBM:
-        batch = pretraining_batch(n_rows)
-        n_epochs = int(np.clip(300 * batch // n_rows, 10, 50))
+    def _rbm(self, i: int, size: int, batch: int, n_epochs: int, seed: int) -> BaseRBM:
         settings: dict[str, Any] = {
             "hidden_units": self.hidden_units,
             "algorithm": "cd",
             "batch_size": batch,
-            "n_iter": auto(self.pretrain_iter, n_epochs),
+            "n_iter": n_epochs,
             "device": self.device,
             "random_state": (seed + i) % 2**32,
         }
         if (self.visible_units_ if i == 0 else self.hidden_units) != "bernoulli":
             return GaussianReLURBM(size, **settings)
         return BernoulliRBM(size, value_range=self._range() if i == 0 else None, **settings)
-
-    @property
-    def pretrain_loss_curves_(self) -> list[list[float]]:
-        """Each RBM's reconstruction error after each of its epochs."""
-        return [rbm.loss_curve_ for rbm in self.rbms_]
 
 
 class DBNClassifier(_PretrainedByRBMs, NetworkClassifier):

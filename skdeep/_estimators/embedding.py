@@ -18,14 +18,14 @@ from .._units import Linear, Unit
 from .._units.continuous import Continuous
 from .base import COUNT, NON_NEGATIVE, check_layer_sizes, fitting
 from .continuous_rbm import ContinuousRBM
-from .greedy_autoencoders import pretraining_epochs
 from .monitor import Monitor
+from .pretraining import KeepsRBMs, pretraining_epochs
 from .stacking import features, pretraining_batch
 from .unrolling import unrolled
 from .unsupervised import Autoencoder
 
 
-class AutoencoderEmbedding(Autoencoder):
+class AutoencoderEmbedding(KeepsRBMs, Autoencoder):
     """Nonlinear embedding that maps new rows both ways, and keeps sequences smooth.
 
     A stack of continuous RBMs is unrolled into an encoder with a linear code and its mirror
@@ -212,7 +212,7 @@ class AutoencoderEmbedding(Autoencoder):
         return float((deviation**2).sum() / 2)
 
     def _pretrain(self, rows: Rows, moments: Moments, seed: int, monitor: Monitor) -> State:
-        self.rbms_: list[ContinuousRBM] = []
+        self.rbms_ = []
         batch = pretraining_batch(len(rows))
         n_epochs = pretraining_epochs(self.pretrain_iter, len(rows), batch)
         if not n_epochs:
@@ -235,11 +235,6 @@ class AutoencoderEmbedding(Autoencoder):
             self.rbms_.append(rbm)
             below += (up,)
         return state
-
-    @property
-    def pretrain_loss_curves_(self) -> list[list[float]]:
-        """Each RBM's reconstruction error after each of its epochs."""
-        return [rbm.loss_curve_ for rbm in self.rbms_]
 
 
 def _numbered(sequence_ids: Any, n_rows: int) -> np.ndarray:

@@ -17,12 +17,8 @@ from .base import FRACTION, NON_NEGATIVE, auto
 from .fine_tuning import adam, take_loss
 from .monitor import Monitor
 from .network import NetworkEstimator
-from .stacking import FEWEST_ROWS, features
-
-
-def pretraining_epochs(pretrain_iter: Any, n_rows: int, batch: int) -> int:
-    default = int(np.clip(200 * batch // n_rows, 3, 50))
-    return auto(pretrain_iter, default if n_rows >= FEWEST_ROWS else 0)
+from .pretraining import pretraining_epochs
+from .stacking import features
 
 
 class PretrainedByAutoencoders(NetworkEstimator):

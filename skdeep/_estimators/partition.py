@@ -69,14 +69,14 @@ def log_partition(
     if not hasattr(estimator, "_model") or not (model := estimator._model()).has_energy:
         raise ValueError(f"{estimator!r} has no exact energy, and so no partition function.")
     is_rbm = len(model.stack) == 2
+    if X is not None and not (is_rbm and method == "reverse_ais"):
+        raise ValueError('X is only for method="reverse_ais" on an RBM.')
     layer = enumerable_layer(model) if is_rbm else None
     if method in ("auto", "exact") and layer is not None:
         return LogPartition(exact_log_partition(model, layer), 0.0)
     if method == "exact":
         raise ValueError('The model is too large to enumerate. Use method="ais".')
     seed, starts = draw_seed(random_state), None
-    if X is not None and not (is_rbm and method == "reverse_ais"):
-        raise ValueError('X is only for method="reverse_ais" on an RBM.')
     if X is not None:
         rows, rng = estimator._rows(X), np.random.default_rng(seed)
         visible = rows.values(rng.integers(len(rows), size=n_chains))

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import softmax
 
-from .._engine.executor import State
 from .._engine.rows import Rows
 from .._rules.epochs import Examples
 from .._rules.forward import propagate
@@ -32,8 +31,7 @@ def self_train(
     fields_of = (*hidden, last.linear())
 
     def fields() -> np.ndarray:
-        state: State = tuner.step.state()
-        return propagate(fields_of, state, all_rows.subset(unknown), np.float64)[0]
+        return propagate(fields_of, tuner.step.state(), all_rows.subset(unknown), np.float64)[0]
 
     def confidence(fields: np.ndarray) -> np.ndarray:
         return softmax(fields, axis=1).max(axis=1)
@@ -41,9 +39,8 @@ def self_train(
     current = fields()
     at_first = confidence(current).mean()
     weights = np.ones(len(labels)) if weights is None else weights
-    class_weights = np.bincount(labels, weights, last.size) / np.bincount(
-        labels, None, last.size
-    ).clip(1)
+    class_sizes = np.bincount(labels, minlength=last.size)
+    class_weights = np.bincount(labels, weights, last.size) / class_sizes.clip(1)
     for share in _TRUSTED:
         guesses = current.argmax(axis=1)
         order = np.lexsort((-confidence(current), guesses))
