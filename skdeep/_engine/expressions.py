@@ -211,8 +211,9 @@ EAGER: dict[str, Callable[..., Value]] = {
 
 def _function(operation: str) -> Callable[..., Value]:
     def function(*arguments: Value) -> Value:
-        if any(isinstance(argument, Expression) for argument in arguments):
-            return Apply(operation, *arguments)
+        for argument in arguments:
+            if isinstance(argument, Expression):
+                return Apply(operation, *arguments)
         return EAGER[operation](np, *arguments)
 
     return function

@@ -1,7 +1,6 @@
 """Host rows as a program sees them."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -54,24 +53,6 @@ class Feed:
             values = values.astype(np.float32, copy=False)
         odd = not (np.abs(values) < LARGEST).all()
         return np.clip(values, 0, 1) if self.clip else values, odd
-
-    def check(self, name: str, width: int, written: bool) -> None:
-        """Refuse what would send the kernels out of bounds. CSR indices are checked before."""
-        if self.pointers is None:
-            fits = self.values.shape[1:] == (width,)
-            fits &= is_loadable(self.values) or is_loadable(self.values.T)
-            if self.order is not None and self.length:
-                fits &= self.order.min() >= 0 and self.order.max() < len(self.values)
-            vectors: list[tuple[Any, type]] = [(self.offset, np.float64), (self.gain, np.float64)]
-        else:
-            fits = self.values.dtype == np.float32 and not written
-            vectors = [(self.background, np.float32)]
-        for vector, dtype in vectors:
-            if vector is not None:
-                fits &= (vector.shape, vector.dtype) == ((width,), dtype)
-                fits &= vector.flags.c_contiguous
-        if not fits or not self.length or (written and not self.values.flags.writeable):
-            raise ValueError(f"The rows or the scaling of {name!r} do not fit {width} columns.")
 
 
 def is_loadable(array: np.ndarray) -> bool:

@@ -26,7 +26,7 @@ _MAX_KEPT_BYTES = 64 * 2**20
 class _Shelf:
     """The idle executors of one rule and its settings, and the size of all that will return."""
 
-    idle: list[CpuExecutor] = field(default_factory=list)
+    idle: list[CpuExecutor | TorchExecutor] = field(default_factory=list)
     nbytes: int = 0
     last_use: int = 0
 
@@ -47,7 +47,7 @@ def record(rule: Callable[..., None], *settings: Hashable) -> Recording:
     return recording
 
 
-def _shelve(key: Hashable, executor: CpuExecutor) -> None:
+def _shelve(key: Hashable, executor: CpuExecutor | TorchExecutor) -> None:
     """Keep a new executor if it fits, at the cost of those used longest ago."""
     if executor.nbytes > _MAX_KEPT_BYTES:
         return
@@ -75,8 +75,8 @@ class program:
         clock: int = 0,
         device: str = "cpu",
     ):
-        self._key = key = (rule, settings)
-        self._shelf = shelf = _shelves.get(key) if device == "cpu" else None
+        self._key = key = (rule, settings, device)
+        self._shelf = shelf = _shelves.get(key)
         try:
             executor: Any = (shelf.idle if shelf else []).pop()
         except IndexError:
@@ -93,10 +93,11 @@ class program:
 
     def __exit__(self, *error: Any) -> None:
         executor, shelf = self._executor, self._shelf
-        if type(executor) is not CpuExecutor:
-            return
         executor.release()
-        if shelf is None:
+        if error[0] is not None:
+            with _lock:
+                _shelves.pop(self._key, None)  # its buffers may hold anything
+        elif shelf is None:
             _shelve(self._key, executor)
         else:
             shelf.last_use = next(_uses)

@@ -43,9 +43,13 @@ class Moments(NamedTuple):
             )
 
     @property
+    def varies(self) -> np.ndarray:
+        return self.low < self.high
+
+    @property
     def deviation(self) -> np.ndarray:
         """The standard deviation; exactly 0 for a constant column."""
-        return np.sqrt(self.squares / np.maximum(self.known, 1)) * (self.low < self.high)
+        return np.sqrt(self.squares / np.maximum(self.known, 1)) * self.varies
 
 
 def _sparse_moments(block: Any) -> Moments:
@@ -71,8 +75,9 @@ class Scaling:
     __slots__ = ("clip", "gain", "offset", "scale")
 
     def __init__(self, offset: Any = None, scale: Any = None, clip: bool = False):
-        self.gain = None if offset is None else threads.kernels.gains(offset, scale)
-        self.offset, self.scale = (None, None) if self.gain is None else (offset, scale)
+        self.gain: Any = None if offset is None else threads.kernels.gains(offset, scale)
+        self.offset: Any = None if self.gain is None else offset
+        self.scale: Any = None if self.gain is None else scale
         self.clip = clip
 
     @classmethod
@@ -85,7 +90,7 @@ class Scaling:
         if self.gain is not None:
             with np.errstate(over="ignore", invalid="ignore"):
                 values = (values - self.offset[columns]) * self.gain[columns]
-        return np.clip(values, 0, 1) if self.clip else values
+        return values.clip(0, 1) if self.clip else values
 
     def deviation(self, moments: Moments) -> np.ndarray:
         """Each column's standard deviation in the model's units."""

@@ -10,6 +10,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.callback import CallbackSupportMixin
 
 from .._engine.programs import DEVICES
+from .._engine.scaling import Moments
+from .._rules.epochs import Progress
 from .._sklearn import Interval, StrOptions, fit_context
 from .._units import Bernoulli, Rectified, Unit
 from .validation import draw_seed
@@ -30,6 +32,10 @@ def auto(value: Any, default: Any) -> Any:
     return default if isinstance(value, str) else value
 
 
+def within(value: Any, low: Any, high: Any) -> Any:
+    return min(max(value, low), high)
+
+
 def fitting(method: Method) -> Method:
     """Validates the parameters, and puts the estimator back as it was if the fit fails.
 
@@ -44,6 +50,8 @@ def fitting(method: Method) -> Method:
         try:
             if method.__name__ == "partial_fit":
                 estimator._validate_changed_params()
+                if not hasattr(estimator, "_skl_callbacks"):
+                    return method(estimator, *args, **kwargs)
             elif not getattr(estimator, "warm_start", False):
                 for name in before:
                     if name.endswith("_") or name in ("_training", "_draws"):
@@ -71,10 +79,10 @@ def check_layer_sizes(sizes: Any, least: int = 1) -> tuple[int, ...]:
 
 
 def random_weights(seed: int, n_inputs: int, size: int, deviation: float) -> np.ndarray:
-    weights = np.random.default_rng([seed, n_inputs, size]).random((n_inputs, size), np.float32)
-    weights -= np.float32(0.5)
-    weights *= np.float32(deviation * 12**0.5)
-    return weights
+    """Uniform, in 16 bits: drawing more would take as long as a short epoch."""
+    bits = np.random.PCG64([seed, n_inputs, size]).random_raw(-(-n_inputs * size // 4))
+    levels = bits.view(np.int16)[: n_inputs * size].reshape(n_inputs, size)
+    return levels * np.float32(deviation * 3**0.5 / 2**15)
 
 
 class TrainedEstimator(
@@ -111,6 +119,13 @@ class TrainedEstimator(
         if getattr(self, "_validated", None) != current:
             self._validate_params()
             self._validated = current
+
+    def _resumed(self, earlier: dict[str, Any], moments: Moments) -> tuple[Progress, Moments]:
+        """Where training stands by the `earlier` record, and the moments of all rows so far."""
+        seen = Moments(*earlier["moments"]).merged(moments) if earlier else moments
+        if "progress" in earlier:
+            return Progress(**earlier["progress"]), seen
+        return Progress(draw_seed(self.random_state)), seen
 
     def _fresh_seed(self, random_state: Any) -> int:
         """A seed from `random_state`, or else the next of this estimator's own sequence."""

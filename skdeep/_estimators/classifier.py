@@ -11,11 +11,13 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from .._engine.rows import ComputedRows, Rows
 from .._sklearn import StrOptions
 from .._units import Bernoulli, Softmax, Unit
+from .accuracy import accuracy
 from .base import AUTO, auto, fitting
 from .fine_tuning import Tuner
 from .network import Task
 from .self_training import self_train
-from .supervised import SupervisedNetwork
+from .supervised import SupervisedNetwork, Targets
+from .validation import is_plain_vector
 
 
 class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
@@ -104,6 +106,8 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
         return np.asarray(self.classes_)
 
     def _check_y(self, y: Any) -> np.ndarray:
+        if is_plain_vector(y, "biuU"):
+            return y
         y = y.toarray() if sparse.issparse(y) else y
         y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
         if y.ndim == 2 and y.shape[1] > 1:
@@ -115,7 +119,7 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
             check_classification_targets(y)
         return y
 
-    def _learn_targets(self, y: np.ndarray, weights: np.ndarray, classes: Any) -> None:
+    def _learn_targets(self, y: np.ndarray, weights: np.ndarray, classes: Any) -> Targets:
         declared = None if classes is None else unique_labels(np.asarray(classes))
         if not hasattr(self, "coefs_"):
             self.multilabel_ = y.ndim == 2
@@ -127,21 +131,22 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
                 raise ValueError(f"y has one class, {self.classes_[0]!r}: at least two are needed.")
         elif declared is not None and not np.array_equal(declared, self.classes_):
             raise ValueError(f"classes is {declared}, but the first fit had {self.classes_}.")
-        labels = self._targets(y)[1]
+        targets, labels = self._targets(y)
         if labels is not None:
             self.class_counts_ = self.class_counts_ + np.bincount(labels, weights, self.n_outputs_)
+        return targets, labels
 
-    def _targets(self, y: np.ndarray) -> tuple[Rows, np.ndarray | None]:
+    def _targets(self, y: np.ndarray) -> Targets:
         n_classes = len(self._classes())
         if y.shape[1:] != ((n_classes,) if self.multilabel_ else ()):
             raise ValueError(f"y has shape {y.shape}, which is not the form of the first fit's.")
         if self.multilabel_:
             return Rows(y), None
-        present, inverse = np.unique(y, return_inverse=True)
+        present = np.unique(y)
         numbers = {label: i for i, label in enumerate(self.classes_.tolist())}
         if unknown := [label for label in present.tolist() if label not in numbers]:
             raise ValueError(f"y has labels {unknown}, which are not in classes {self.classes_}.")
-        labels = np.array([numbers[label] for label in present.tolist()])[inverse]
+        labels = np.array([numbers[label] for label in present.tolist()])[present.searchsorted(y)]
         return self._one_hot(labels), labels
 
     def _one_hot(self, labels: np.ndarray) -> Rows:
@@ -208,8 +213,8 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
         fields = self._fields(X)
         if self.multilabel_:
             return special.expit(fields)
-        odds = np.exp(fields - fields.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        odds = np.exp(_below_largest(fields))
+        return np.divide(odds, odds.sum(axis=0), out=fields.T).T
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Predict the logarithm of each probability, without underflow.
@@ -225,4 +230,33 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
             Columns follow `classes_`.
         """
         fields = self._fields(X)
-        return special.log_expit(fields) if self.multilabel_ else special.log_softmax(fields, 1)
+        if self.multilabel_:
+            return special.log_expit(fields)
+        logits = _below_largest(fields)
+        return np.subtract(logits, np.log(np.exp(logits).sum(axis=0)), out=fields.T).T
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Compute the accuracy: the share of the rows whose labels are all predicted.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Held-out data. NaN stands for its column's mean.
+        y : array-like of shape (n_samples,) or (n_samples, n_labels)
+            The true labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights of the rows.
+
+        Returns
+        -------
+        score : float
+            From 0 to 1.
+        """
+        return accuracy(y, self.predict(X), sample_weight)
+
+
+def _below_largest(fields: np.ndarray) -> np.ndarray:
+    """Each row minus its maximum, transposed: NumPy is slow along many short rows."""
+    logits = fields.T.copy()
+    logits -= logits.max(axis=0)
+    return logits

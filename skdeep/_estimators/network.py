@@ -1,6 +1,6 @@
 """How every network is fitted: scale the input, pre-train, then back-propagate."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -11,22 +11,15 @@ from .._engine.programs import program
 from .._engine.rows import Rows
 from .._engine.scaling import IDENTITY, Moments, Scaling
 from .._rules.backprop import backprop
-from .._rules.epochs import (
-    Examples,
-    Progress,
-    even_batch,
-    finite_state,
-)
+from .._rules.epochs import Examples, Progress, even_batch, finite_state
 from .._rules.forward import Dense, propagate
-from .._sklearn import StrOptions
 from .._units import Bernoulli
-from .base import AUTO, COUNT, EPOCHS, FRACTION, TrainedEstimator, auto, random_weights
+from .base import AUTO, COUNT, EPOCHS, FRACTION, TrainedEstimator, auto, random_weights, within
 from .fine_tuning import Recipe, Tuner, hold_out
 from .monitor import Monitor
 from .validation import (
     check_fitted,
     check_rows,
-    draw_seed,
     fitted_array,
     fitted_scaling,
     float_type,
@@ -77,8 +70,9 @@ class NetworkEstimator(TrainedEstimator):
         "validation_fraction": [FRACTION],
         "n_iter_no_change": [COUNT],
     }
+    # Where pre-training finds little, its units are near twins. This share of a random start
+    # tells them apart.
     _RANDOM_SHARE: ClassVar[float] = 0.5
-    _VISIBLE_UNITS: ClassVar[list[Any]] = [StrOptions({"auto", "gaussian", "bernoulli"})]
 
     def _build_layers(self) -> tuple[Dense, ...]:
         """Fix the layers by the parameters as they are now, and return them."""
@@ -105,8 +99,7 @@ class NetworkEstimator(TrainedEstimator):
         missing = bool(moments.known.min() < len(all_rows))
         continuing = hasattr(self, "coefs_")
         earlier = self._training if continuing else {}
-        progress = Progress(**earlier.get("progress", {"seed": draw_seed(self.random_state)}))
-        seen = Moments(*earlier["moments"]).merged(moments) if continuing else moments
+        progress, seen = self._resumed(earlier, moments)
         self._learn_scaling(all_rows, seen, moments)
         self._training = earlier | {"moments": np.array(seen)}
 
@@ -127,16 +120,19 @@ class NetworkEstimator(TrainedEstimator):
             else:
                 self.loss_curve_: list[float] = []
                 self.validation_loss_curve_: list[float] = []
-                state = self._random_start(layers, progress.seed)
-                state[layers[-1].bias] = self._output_bias(task.examples)
-                for name, values in self._pretrain(
-                    all_rows, moments, progress.seed, monitor
-                ).items():
-                    # Where pre-training finds little, its units are near twins. Some of the random
-                    # start tells them apart.
-                    random = state[name] if name in state and values.ndim == 2 else 0
-                    state[name] = values + np.float32(self._RANDOM_SHARE) * random
+                pretrained = self._pretrain(all_rows, moments, progress.seed, monitor)
+                state = self._starting_state(pretrained, task.examples, progress.seed)
             self._fine_tune(task, state | self._fill(), missing, progress, monitor)
+
+    def _starting_state(self, pretrained: State, examples: Examples, seed: int) -> State:
+        layers = self._layers()
+        random = self._random_start(layers, seed)
+        state = random | {layers[-1].bias: self._output_bias(examples)} | pretrained
+        for layer in layers if self._RANDOM_SHARE else ():
+            if layer.weights in pretrained:
+                noise = self._RANDOM_SHARE * random[layer.weights]
+                state[layer.weights] = pretrained[layer.weights] + noise
+        return state
 
     def _random_start(self, layers: tuple[Dense, ...], seed: int) -> State:
         state = {}
@@ -159,7 +155,7 @@ class NetworkEstimator(TrainedEstimator):
         if task.streaming:
             # A stream's length is unknown, so it is taken to be long.
             n_rows = max(int(self._training["moments"][0].max()), 1000)
-        size = auto(self.batch_size, int(np.clip(n_rows // 200, 32, 128)))
+        size = auto(self.batch_size, within(n_rows // 200, 32, 128))
         recipe = self._recipe(n_rows, even_batch(len(examples), size))
         if task.streaming:
             recipe = Recipe(recipe.plan, replace(recipe.schedule, kind="stream"), 1, False)
@@ -192,7 +188,7 @@ class NetworkEstimator(TrainedEstimator):
         self.loss_curve_ = self.loss_curve_ + losses
         self.n_iter_ = len(self.loss_curve_)
         kept = {name: values for name, values in state.items() if "." in name}
-        self._training = self._training | {"progress": asdict(progress), "state": kept}
+        self._training = self._training | {"progress": vars(progress), "state": kept}
 
     def _finish_tuning(self, task: Task, tuner: Tuner) -> None:
         """Any stages that follow the `max_iter` epochs."""

@@ -52,15 +52,17 @@ class BaseRBM(RBMTraining):
         self, rows: Rows, moments: Moments, stage: Stage | None = None, streaming: bool = False
     ) -> None:
         super()._fit_rows(rows, moments, stage, streaming)
-        model = self._model()
-        if not model.has_energy:
+        if not Model(self._stack(1, 1), {}).has_energy:
+            model = self._model()
             # Where `sample` will start its chains. A stream keeps those of its latest rows.
             latest = rows.spread_sample(_CODES).scaled(self._scaling())
             state = model.state | {"fill": model.state["centre0"]}
             codes = propagate(_pass_to(model.stack, 1), state, latest)[0]
             if streaming:
-                codes = np.concatenate([codes, self._training.get("codes", codes)])
-                codes = np.resize(codes, (_CODES, codes.shape[1]))
+                older = self._training.get("codes", codes)[: _CODES - len(codes)]
+                codes = np.concatenate([codes, older])
+                if len(codes) < _CODES:
+                    codes = np.resize(codes, (_CODES, codes.shape[1]))
             self._training = self._training | {"codes": codes}
 
     def transform(self, X: Any) -> np.ndarray:

@@ -1,5 +1,6 @@
 """An RBM's parameters, and what each "auto" among them comes to for the data at hand."""
 
+import math
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,10 +9,7 @@ from .._engine.recording import Optimiser
 from .._engine.rows import Rows
 from .._engine.scaling import Moments, Scaling
 from .._rules.contrast import Contrast
-from .._rules.epochs import (
-    Schedule,
-    even_batch,
-)
+from .._rules.epochs import Schedule, even_batch
 from .._rules.stack import Model, Stack
 from .._sklearn import StrOptions
 from .._units import Bernoulli
@@ -23,6 +21,7 @@ from .base import (
     FRACTION,
     TrainedEstimator,
     auto,
+    within,
 )
 
 # Past this many weights, the rungs of the ladder are too far apart to repay their cost.
@@ -69,12 +68,12 @@ class RBMSettings(TrainedEstimator):
         raise NotImplementedError
 
     def _batch_size(self, n_rows: int) -> int:
-        return auto(self.batch_size, int(np.clip(n_rows // 20, 20, 100)))
+        return auto(self.batch_size, within(n_rows // 20, 20, 100))
 
     def _n_epochs(self, rows: Rows) -> int:
         steps = -(-len(rows) // self._batch_size(len(rows)))
         wanted = min(3000, int(2e9) // (rows.width * self.n_components))
-        return auto(self.n_iter, int(np.clip(-(-wanted // steps), 10, 300)))
+        return auto(self.n_iter, within(-(-wanted // steps), 10, 300))
 
     def _schedule(self, stack: Stack, batch: int, streaming: bool) -> Schedule:
         n_visible, n_hidden = (layer.size for layer in stack)
@@ -115,7 +114,7 @@ class RBMSettings(TrainedEstimator):
         # A stream's length is unknown, so it is taken to be long. Powers of two let its chunks
         # share a recorded step.
         seen = self._training["moments"][0].max()
-        expected = 2 ** int(np.log2(max(seen, 2048))) if streaming else n_rows
+        expected = 2 ** int(math.log2(max(seen, 2048))) if streaming else n_rows
         # A large chunk is batched as `fit` would batch it.
         size = self._batch_size(n_rows if n_rows > 200 else expected)
         batch = even_batch(n_rows, size)

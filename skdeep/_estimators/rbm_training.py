@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ import numpy as np
 from .._engine.executor import State
 from .._engine.programs import program
 from .._engine.rows import Rows
-from .._engine.scaling import Moments
+from .._engine.scaling import Moments, Scaling
 from .._rules import tempering
 from .._rules.chains import chain_memory
 from .._rules.contrast import PROBE_ROWS, Contrast, contrastive_divergence
@@ -26,15 +26,20 @@ from .._rules.epochs import (
 )
 from .._rules.stack import Model, Stack
 from .._units import Unit
-from .base import fitting, random_weights
+from .base import fitting, random_weights, within
 from .monitor import Monitor
 from .rbm_settings import RBMSettings
-from .validation import check_fitted, check_rows, draw_seed, fitted_array
+from .validation import check_fitted, check_rows, fitted_array
 
 Stage = Callable[[int, Any], AbstractContextManager[Watcher]]
 _PROBED = 256
 # The correlation with their start that chains keep after 100 steps, past which they are stuck.
 _STUCK = 0.2
+
+
+@lru_cache
+def _mean_at_rest(unit: Unit) -> float:
+    return float(unit.mean(np.zeros(1))[0])
 
 
 @lru_cache(maxsize=16)
@@ -111,15 +116,15 @@ class RBMTraining(RBMSettings):
         if self.algorithm == "pt" and not Model(stack, {}).has_energy:
             raise ValueError('algorithm="pt" needs an energy, and these units have none.')
         earlier = getattr(self, "_training", {})
-        if earlier and not Moments(*earlier["moments"]).deviation.any():
+        if earlier and not Moments(*earlier["moments"]).varies.any():
             # Rows that were all alike taught only extreme biases, which are slow to unlearn.
             earlier = {"moments": earlier["moments"]}
             del self.components_
-        progress = Progress(**earlier.get("progress", {"seed": draw_seed(self.random_state)}))
-        seen = Moments(*earlier["moments"]).merged(moments) if earlier else moments
+        progress, seen = self._resumed(earlier, moments)
         self._learn_scaling(rows, seen, moments)
-        self._training = earlier | {"moments": np.array(seen), "data": self._data_state(seen)}
         rows = rows.scaled(self._scaling())
+        data = self._data_state(seen, rows.scaling, stack[0].unit)
+        self._training = earlier | {"moments": np.array(seen), "data": data}
 
         plan, schedule = self._plan(stack, len(rows), moments, streaming)
         n_epochs = 1 if streaming else self._n_epochs(rows)
@@ -146,7 +151,7 @@ class RBMTraining(RBMSettings):
         stack = self._stack(rows.width, self.n_components)
         state = self._starting_state(stack, plan, progress.seed)
         probe = rows.spread_sample(min(_PROBED, max(PROBE_ROWS, len(rows) // 8)))
-        scale = np.ones(rows.width) if rows.scaling.scale is None else rows.scaling.scale
+        units = 1.0 if rows.scaling.scale is None else rows.scaling.scale**2
         curve: list[float] = []
         stuck = False
         with program(contrastive_divergence, stack, plan, state=state, device=self.device) as step:
@@ -155,8 +160,8 @@ class RBMTraining(RBMSettings):
                 step.write("error", None)
                 run_pass(step, "probe", Examples({"X": probe}), min(PROBE_ROWS, plan.batch))
                 errors = step.read("error")[0]
-                curve.append(float(np.mean(errors * scale**2)))
-                return float(errors.mean())
+                curve.append(float((errors * units).sum(dtype=np.float64)) / rows.width)
+                return float(errors.sum()) / rows.width
 
             def snapshot() -> State:
                 step.run("end")
@@ -190,7 +195,7 @@ class RBMTraining(RBMSettings):
         self.n_iter_ = len(self.loss_curve_)
         kept = {k: v for k, v in state.items() if k.startswith(("chain", "centre1")) or "." in k}
         self._training = self._training | {
-            "progress": asdict(progress),
+            "progress": vars(progress),
             "state": kept,
             "soft": plan.soft,
         }
@@ -204,13 +209,11 @@ class RBMTraining(RBMSettings):
                     f"n_components is {hidden.size}, but the model to continue has "
                     f"{len(self.components_)}. Fit it anew, with warm_start=False."
                 )
-            state = self._training.get("state", {}) | self._model().state
+            state = self._training.get("state", {}) | self._parameters().state | data
         else:
             weights = random_weights(seed, visible.size, hidden.size, 0.01)
             # Hidden units start mostly off: that learns as well, and products skip the zeros.
-            level = self.sparsity_target or float(
-                np.clip(8 / hidden.size, 0.5 if plan.soft else 0.05, 0.5)
-            )
+            level = self.sparsity_target or within(8 / hidden.size, 0.5 if plan.soft else 0.05, 0.5)
             bias = np.full(hidden.size, hidden.unit.field_for(np.array(level)))
             centre = np.full(hidden.size, level)
             state = data | {
@@ -224,18 +227,15 @@ class RBMTraining(RBMSettings):
             state |= tempering.ladder(n_chains)
             n_chains *= tempering.RUNGS
         for i, layer in enumerate(stack):
-            if (chains := state.get(f"chain{i}")) is not None:
+            if (chains := state.get(f"chain{i}")) is not None and len(chains) != n_chains:
                 state[f"chain{i}"] = np.resize(chains, (n_chains, layer.size))
         return state
 
-    def _data_state(self, seen: Moments) -> State:
+    def _data_state(self, seen: Moments, scaling: Scaling, unit: Unit) -> State:
         """The parts of the model that follow from the column moments."""
-        scaling, unit = self._scaling(), self._stack(self.n_features_in_, 1)[0].unit
-        neutral = unit.mean(np.zeros(self.n_features_in_))
-        mean, low, high = (
-            np.where(seen.known > 0, scaling.to_model(x), neutral)
-            for x in (seen.mean, seen.low, seen.high)
-        )
+        neutral = _mean_at_rest(unit)
+        scaled = scaling.to_model(np.array([seen.mean, seen.low, seen.high]))
+        mean, low, high = np.where(seen.known > 0, scaled, neutral)
         state = {
             "centre0": mean,
             "base": unit.field_for((mean * seen.known + neutral) / (seen.known + 1)),

@@ -10,8 +10,8 @@ from .._engine.rows import Rows
 from .._engine.scaling import Moments, Scaling
 from .._units import Linear, Unit
 from .base import fitting
-from .supervised import SupervisedNetwork
-from .validation import fitted_scaling
+from .supervised import SupervisedNetwork, Targets
+from .validation import fitted_scaling, is_plain_vector
 
 
 class NetworkRegressor(MultiOutputMixin, RegressorMixin, SupervisedNetwork):
@@ -74,9 +74,11 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, SupervisedNetwork):
         return Linear()
 
     def _check_y(self, y: Any) -> np.ndarray:
+        if is_plain_vector(y, "biuf") and np.isfinite(y).all():
+            return y.astype(np.float64, copy=False)
         return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
 
-    def _learn_targets(self, y: np.ndarray, weights: np.ndarray, classes: Any) -> None:
+    def _learn_targets(self, y: np.ndarray, weights: np.ndarray, classes: Any) -> Targets:
         moments = Rows(y.reshape(len(y), -1), np.flatnonzero(weights)).moments()
         if hasattr(self, "coefs_"):
             self._targets(y)
@@ -85,11 +87,12 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, SupervisedNetwork):
             self.n_outputs_, self._one_target = len(moments.mean), y.ndim == 1
         self._target_moments: np.ndarray = np.array(moments)
         self.target_offset_, self.target_scale_ = moments.mean, moments.deviation
+        return self._targets(y)
 
     def _target_scaling(self) -> Scaling:
         return fitted_scaling(self, "target_offset_", "target_scale_", self.n_outputs_)
 
-    def _targets(self, y: np.ndarray) -> tuple[Rows, None]:
+    def _targets(self, y: np.ndarray) -> Targets:
         y = y.reshape(len(y), -1)
         if y.shape[1] != self.n_outputs_:
             raise ValueError(f"y has {y.shape[1]} columns, but the fit has {self.n_outputs_}.")

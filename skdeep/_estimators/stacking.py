@@ -8,6 +8,7 @@ from .._engine.executor import State
 from .._engine.rows import ComputedRows, Rows
 from .._engine.scaling import Moments
 from .._rules.forward import Dense, propagate
+from .base import within
 from .monitor import Monitor
 from .rbm import BaseRBM
 
@@ -18,7 +19,7 @@ FEWEST_ROWS = 8
 
 
 def pretraining_batch(n_rows: int) -> int:
-    return int(np.clip(n_rows // 20, 32, 100))
+    return within(n_rows // 20, 32, 100)
 
 
 def features(layers: tuple[Dense, ...], state: State, rows: Rows) -> Rows:

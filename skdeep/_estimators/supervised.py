@@ -14,10 +14,13 @@ from .._rules.epochs import Examples
 from .._rules.forward import Dense
 from .._sklearn import StrOptions, check_sample_weight
 from .._units import Linear, Unit
-from .base import AUTO, BELOW_ONE, HIDDEN_UNITS, auto, check_layer_sizes
+from .base import AUTO, BELOW_ONE, HIDDEN_UNITS, auto, check_layer_sizes, within
 from .fine_tuning import Recipe, adam
 from .network import NetworkEstimator, Task
 from .validation import check_rows
+
+# The rows to predict, and each row's class if rows have one class.
+Targets = tuple[Rows, np.ndarray | None]
 
 
 @lru_cache
@@ -39,7 +42,7 @@ class SupervisedNetwork(NetworkEstimator):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **NetworkEstimator._parameter_constraints,
-        "visible_units": NetworkEstimator._VISIBLE_UNITS,
+        "visible_units": [StrOptions({"auto", "gaussian", "bernoulli"})],
         "hidden_units": [StrOptions(set(HIDDEN_UNITS))],
         "dropout": [AUTO, BELOW_ONE],
         "input_noise": [AUTO, BELOW_ONE],
@@ -51,12 +54,11 @@ class SupervisedNetwork(NetworkEstimator):
     def _check_y(self, y: Any) -> np.ndarray:
         raise NotImplementedError
 
-    def _learn_targets(self, y: np.ndarray, weights: np.ndarray, classes: Any) -> None:
-        """Set or update what turns y into targets, `n_outputs_` included."""
+    def _learn_targets(self, y: np.ndarray, weights: np.ndarray, classes: Any) -> Targets:
+        """Set or update what turns y into targets, `n_outputs_` included, and return them."""
         raise NotImplementedError
 
-    def _targets(self, y: np.ndarray) -> tuple[Rows, np.ndarray | None]:
-        """The targets, and each row's class if rows have one class."""
+    def _targets(self, y: np.ndarray) -> Targets:
         raise NotImplementedError
 
     def _target_weights(self, targets: Rows, labels: np.ndarray | None) -> Any:
@@ -77,13 +79,12 @@ class SupervisedNetwork(NetworkEstimator):
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         rows = check_rows(self, X, reset=not hasattr(self, "coefs_"))
-        y = self._check_y(y)
-        check_consistent_length(rows.X, y)
+        y = self._checked_y(y, rows)
         weights = self._sample_weights(sample_weight, len(rows), streaming)
         if not weights.any():
             return
-        self._learn_targets(y, weights, classes)
-        examples, labels = self._examples(rows, y, weights, learn=True)
+        targets = self._learn_targets(y, weights, classes)
+        examples, labels = self._examples(rows, *targets, weights, learn=True)
         task = Task(examples, strata=labels, streaming=streaming)
         if X_unlabeled is not None:
             task.all_rows = joined(examples.rows["X"], self._unlabeled(X_unlabeled, rows))
@@ -91,10 +92,17 @@ class SupervisedNetwork(NetworkEstimator):
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be given together.")
         if X_val is not None:
-            rows, y_val = check_rows(self, X_val), self._check_y(y_val)
-            check_consistent_length(rows.X, y_val)
-            task.validation = self._examples(rows, y_val, np.ones(len(rows)), learn=False)[0]
+            rows = check_rows(self, X_val)
+            y_val = self._checked_y(y_val, rows)
+            targets = self._targets(y_val)
+            task.validation = self._examples(rows, *targets, np.ones(len(rows)), learn=False)[0]
         self._fit_task(task, X, y)
+
+    def _checked_y(self, y: Any, rows: Rows) -> np.ndarray:
+        y = self._check_y(y)
+        if len(y) != len(rows):
+            check_consistent_length(rows.X, y)
+        return y
 
     def _sample_weights(self, sample_weight: Any, n_rows: int, streaming: bool) -> np.ndarray:
         if sample_weight is None:
@@ -109,10 +117,9 @@ class SupervisedNetwork(NetworkEstimator):
         )
 
     def _examples(
-        self, rows: Rows, y: np.ndarray, weights: np.ndarray, learn: bool
+        self, rows: Rows, targets: Rows, labels: np.ndarray | None, weights: np.ndarray, learn: bool
     ) -> tuple[Examples, np.ndarray | None]:
         """The rows of some weight, and their classes."""
-        targets, labels = self._targets(y)
         weights = weights * self._target_weights(targets, labels)
         kept = np.flatnonzero(weights)
         if not len(kept):
@@ -177,8 +184,8 @@ class SupervisedNetwork(NetworkEstimator):
         # Noise biases a regression toward the mean. A narrow layer has no units to spare, and a
         # wide input repeats itself.
         strength = (0.25 if self._output_unit() == Linear() else 1.0) / reach
-        dropout = strength * float(np.interp(min(sizes), [8, 64], [0, 0.15]))
-        noise = strength * float(np.interp(self.n_features_in_, [64, 750], [0.1, 0.35]))
+        dropout = strength * 0.15 * within((min(sizes) - 8) / 56, 0, 1)
+        noise = strength * (0.1 + 0.25 * within((self.n_features_in_ - 64) / 686, 0, 1))
         noise = auto(self.input_noise, noise)
         # Noise added to data that is nearly all zeros would drown it, so entries are dropped.
         mostly_zero = self.visible_units_ == "bernoulli" and self._fill()["fill"].mean() < 0.05
@@ -189,7 +196,7 @@ class SupervisedNetwork(NetworkEstimator):
             input_dropout=noise if mostly_zero else 0.0,
             input_noise=0.0 if mostly_zero else noise,
         )
-        n_epochs = int(np.clip(2000 * reach * batch // n_rows, 60, 200 * reach))
+        n_epochs = within(2000 * reach * batch // n_rows, 60, 200 * reach)
         return Recipe(
             plan, schedule, auto(self.max_iter, n_epochs), auto(self.early_stopping, True)
         )

@@ -47,6 +47,10 @@ def _plain_rows(X: Any) -> Rows | None:
     return Rows(X) if type(X) is np.ndarray else _to_rows(X, lambda X: X)
 
 
+def is_plain_vector(y: Any, kinds: str) -> bool:
+    return type(y) is np.ndarray and y.ndim == 1 and len(y) > 0 and y.dtype.kind in kinds
+
+
 def _is_frame(X: Any) -> bool:
     return hasattr(X, "columns") and hasattr(X, "iloc")
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from .._engine.recording import Optimiser
 from .._engine.rows import Rows
 
 _LEAST_GAIN = 1e-4
+# Up to this many rows, laying out the batches could take as long as running them.
+_FEW_ROWS = 4096
 
 
 @dataclass
@@ -51,7 +54,7 @@ class Schedule:
 
     def tables(self, first: int, steps: np.ndarray, total: int) -> dict[str, np.ndarray]:
         """For `steps` of a run of `total`, which began after `first` steps of earlier runs."""
-        count = first + steps + 1.0
+        count = steps + (first + 1.0)
         if self.kind == "stream":
             # The end is unknown, so the pace falls as 1 / sqrt(steps).
             pace = 1 / np.sqrt(1 + count / self.warm_steps)
@@ -96,6 +99,21 @@ def even_batch(n_rows: int, batch_size: int) -> int:
     return -(-n_rows // -(-n_rows // batch_size))
 
 
+def _batches(
+    n_rows: int, batch: int, first: int, count: int, learning: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`count` steps of a pass from `first` on, and the position and share of each of their rows."""
+    n_steps, steps = -(-n_rows // batch), np.arange(first, first + count)
+    # Batches differ by one row at most; a short one ends in a row with no share.
+    starts, ends = steps * n_rows // n_steps, (steps + 1) * n_rows // n_steps
+    slots = starts[:, None] + np.arange(batch)
+    share = (slots < ends[:, None]) / ((ends - starts)[:, None] if learning else n_rows)
+    return steps, np.minimum(slots, ends[:, None] - 1).ravel(), share.ravel()
+
+
+_small_batches = lru_cache(maxsize=16)(_batches)
+
+
 def run_pass(
     executor: Executor,
     section: str,
@@ -113,15 +131,13 @@ def run_pass(
     n_steps = -(-n_rows // batch)
     block_steps = max(1, min(rows.block_rows for rows in examples.rows.values()) // batch)
     for first in range(0, n_steps, block_steps):
-        steps = np.arange(first, min(first + block_steps, n_steps))
-        # Batches differ by one row at most; a short one ends in a row with no share.
-        starts, ends = steps * n_rows // n_steps, (steps + 1) * n_rows // n_steps
-        slots = starts[:, None] + np.arange(batch)
-        share = (slots < ends[:, None]) / ((ends - starts)[:, None] if tables else n_rows)
-        positions = np.minimum(slots, ends[:, None] - 1).ravel()
+        count = min(block_steps, n_steps - first)
+        steps, positions, share = (_small_batches if n_rows <= _FEW_ROWS else _batches)(
+            n_rows, batch, first, count, tables is not None
+        )
         positions = positions if order is None else order[positions]
         if examples.weights is not None:
-            share = share.ravel() * examples.weights[positions]
+            share = share * examples.weights[positions]
         feeds = {name: executor.feed(rows, positions) for name, rows in examples.rows.items()}
         feeds["share"] = column(share)
         if tables:
@@ -147,13 +163,14 @@ def run_epochs(
 ) -> list[float]:
     """Repeat the section "step". Returns what `measure` gave after each epoch."""
     watcher = watcher or Watcher()
-    start = replace(progress)
-    total = n_epochs * -(-len(examples) // batch)
-    rng = np.random.default_rng([start.seed, start.steps])
+    start, total = progress.steps, n_epochs * -(-len(examples) // batch)
+    # The order within one batch is of no account.
+    shuffle = shuffle and len(examples) > batch
+    rng = np.random.default_rng([progress.seed, start]) if shuffle else None
     losses = []
 
     def tables(steps: np.ndarray) -> dict[str, np.ndarray]:
-        return schedule.tables(start.steps, progress.steps - start.steps + steps, total)
+        return schedule.tables(start, progress.steps - start + steps, total)
 
     for _ in range(n_epochs):
         watcher.epoch_begins()
@@ -161,7 +178,7 @@ def run_epochs(
             executor.forget_rows()  # a callback may have changed them
         # Whatever else ran in between, the noise depends on the steps learnt alone.
         executor.seed, executor.clock = progress.seed, progress.steps
-        order = examples.shuffled(rng) if shuffle else None
+        order = examples.shuffled(rng) if rng else None
         progress.steps += run_pass(executor, "step", examples, batch, order, tables)
         losses.append(measure())
         if not losses[-1] < worst_loss:

@@ -81,6 +81,8 @@ def map_rows(
     out: np.ndarray,
     widest: int,
     out_scaling: Scaling = IDENTITY,
+    seed: int = 0,
+    device: str = "cpu",
 ) -> bool:
     """Fill `out` by `rule(r, n_rows, *settings)`, which reads the feed "X" and stores "out".
 
@@ -88,7 +90,7 @@ def map_rows(
     """
     chunk = chunk_rows(len(out), widest)
     saw_odd_value = False
-    with program(rule, chunk, *settings, state=state) as executor:
+    with program(rule, chunk, *settings, state=state, seed=seed, device=device) as executor:
         for block in rows.blocks((rows.block_rows // chunk or 1) * chunk):
             target = Feed(out[block], None, out_scaling.offset, out_scaling.scale)
             n_steps = -((block.start - block.stop) // chunk)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import EXECUTORS, executor, matrix, on_every_executor, seeded
+from harness import EXECUTORS, executor, matrix, on_every_executor, on_every_instruction_set, seeded
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -46,6 +46,29 @@ def test_loads_convert_order_scale_and_clip(dtype, n, width, batch, stride, orde
         out, odd = loaded(kind, Feed(X, order, offset, gain, clip), width, batch)
         assert_array_equal(out, (expected.clip(0, 1) if clip else expected).astype(np.float32))
         assert not odd
+
+
+@seeded(60)
+@given(
+    st.sampled_from([np.float32, np.float64, np.uint8, np.int64]),
+    st.sampled_from([2, 15, 17, 70, 131]),
+    st.sampled_from([2, 16, 65, 150]),
+    st.sampled_from([1, 16, 67]),
+    *[st.booleans()] * 3,
+)
+def test_columns_load_like_rows(dtype, n, width, batch, ordered, scaled, clip):
+    rng = np.random.default_rng([n, width])
+    X = np.asfortranarray((rng.random((n + 3, width)) * 3).astype(dtype))[1:-2]
+    order = rng.integers(n, size=40) if ordered else None
+    scaling = (rng.random(width), rng.random(width)) if scaled else (None, None)
+    if X.dtype.kind == "f":
+        X[-1, -1] = np.nan
+    for kind in EXECUTORS:
+        by_columns, by_rows = (
+            loaded(kind, Feed(x, order, *scaling, clip), width, batch) for x in (X, X.copy("C"))
+        )
+        assert_array_equal(by_columns[0], by_rows[0])
+        assert by_columns[1] == by_rows[1]
 
 
 @on_every_executor
@@ -94,7 +117,7 @@ def test_csr_rows_load_like_dense_ones(kind, width):
     assert_allclose(loaded(kind, rows.feed(order), width)[0], (X[order] - offset) / scale, 1e-6)
 
 
-@on_every_executor
+@on_every_instruction_set
 @pytest.mark.parametrize(
     "feed",
     [
@@ -102,6 +125,8 @@ def test_csr_rows_load_like_dense_ones(kind, width):
         Feed(np.zeros((0, 4))),
         Feed(np.zeros((2, 4)), order=np.array([0, 2])),
         Feed(np.zeros((2, 4)), order=np.array([-1, 0])),
+        Feed(np.zeros((2, 4)), order=np.array([0, 1], np.int32)),
+        Feed(np.zeros(65, np.uint8)[1:].view(float).reshape(2, 4)),
         Feed(np.zeros((2, 4), np.float16)),
         Feed(np.zeros((2, 4), ">f8")),
         Feed(np.zeros((2, 8))[:, ::2]),
@@ -114,7 +139,7 @@ def test_a_feed_that_does_not_fit_is_refused(kind, feed):
         executor(kind, lambda r: r.load("X", Buffer(2, 4))).run("step", 1, {"X": feed})
 
 
-@on_every_executor
+@on_every_instruction_set
 def test_a_read_only_target_is_refused(kind):
     out = np.broadcast_to(np.zeros(4), (2, 4))
     with pytest.raises(ValueError, match="'out'"):
