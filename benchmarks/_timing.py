@@ -1,5 +1,6 @@
 """Fair timings, and the machine that gave them."""
 
+import gc
 import platform
 import time
 import warnings
@@ -34,10 +35,14 @@ def timed(call, budget=1.0, *, wait=True, least_calls=1):
         wait_until_idle()
     limits = max(2 * budget, 0.2), budget
     times, began = [], time.perf_counter()
-    while len(times) < least_calls or time.perf_counter() - began < limits[len(times) > 1]:
-        start = time.perf_counter()
-        result = call()
-        times.append(time.perf_counter() - start)
+    gc.disable()  # as timeit does: a full collection takes 0.25 s, whoever's call it falls in
+    try:
+        while len(times) < least_calls or time.perf_counter() - began < limits[len(times) > 1]:
+            start = time.perf_counter()
+            result = call()
+            times.append(time.perf_counter() - start)
+    finally:
+        gc.enable()
     return min(times), result
 
 

@@ -47,6 +47,12 @@ def record(rule: Callable[..., None], *settings: Hashable) -> Recording:
     return recording
 
 
+def _executor(recording: Recording, device: str) -> CpuExecutor | TorchExecutor:
+    if device == "cpu":
+        return CpuExecutor(recording)
+    return TorchExecutor(recording, device.removeprefix("torch-"))
+
+
 def _shelve(key: Hashable, executor: CpuExecutor | TorchExecutor) -> None:
     """Keep a new executor if it fits, at the cost of those used longest ago."""
     if executor.nbytes > _MAX_KEPT_BYTES:
@@ -80,11 +86,9 @@ class program:
         try:
             executor: Any = (shelf.idle if shelf else []).pop()
         except IndexError:
-            self._shelf, recording = None, record(rule, *settings)
-            if device == "cpu":
-                executor = CpuExecutor(recording)
-            else:
-                executor = TorchExecutor(recording, device.removeprefix("torch-"))
+            executor = self._shelf = None
+        if executor is None:
+            executor = _executor(record(rule, *settings), device)
         executor.reset(state, seed, clock)
         self._executor = executor
 

@@ -16,6 +16,14 @@ _KINDS = {name: code for code, name in enumerate(_gibbs.KINDS)}
 _STATEMENT = np.dtype([("integers", np.int32, 15), ("floats", np.float32, 3)])
 _PRODUCT = ~0
 _NONE = -1
+# Each pass over a tile costs more than an addition does, so common formulas take one pass.
+_FUSED = [
+    ("multiply_add", ("add", ("multiply", "x", "x"), "x")),
+    ("sigmoid_of_sum", ("sigmoid", ("add", "x", "x"))),
+    ("maximum_of_sum", ("maximum", ("add", "x", "x"), "x")),
+    ("coin", ("less", "x", ("sigmoid", ("add", "x", "x")))),
+    ("keep_if_less", ("where", ("less", "x", "x"), "x", 0)),
+]
 
 
 def aligned_zeros(size: int) -> np.ndarray:
@@ -146,7 +154,7 @@ def _translate_formula(
         if node in operands:
             return operands[node]
         if isinstance(node, Apply):
-            operation, arguments = _with_multiply_add(node, uses)
+            operation, arguments = _fused(node, uses)
             inputs = [compute(argument) for argument in arguments]
             for argument, operand in zip(arguments, inputs, strict=True):
                 uses[argument] -= 1
@@ -174,11 +182,26 @@ def _translate_formula(
     return result
 
 
-def _with_multiply_add(node: Apply, uses: Counter[Expression]) -> tuple[str, list[Expression]]:
-    if node.operation == "add":
-        for first, second in (node.arguments, node.arguments[::-1]):
-            if isinstance(first, Apply) and first.operation == "multiply" and uses[first] == 1:
-                return "multiply_add", [*first.arguments, second]
+def _fused(node: Apply, uses: Counter[Expression]) -> tuple[str, list[Expression]]:
+    """The operation that computes `node` and as many of its parts as the kernels can at once."""
+
+    def leaves(part: Expression, pattern: Any) -> list[Expression] | None:
+        if pattern == "x":
+            return [part]
+        if pattern == 0:
+            return [] if isinstance(part, Constant) and part.value == 0 else None
+        if not isinstance(part, Apply) or part.operation != pattern[0]:
+            return None
+        if part is not node and uses[part] > 1:
+            return None
+        found = [leaves(*pair) for pair in zip(part.arguments, pattern[1:], strict=True)]
+        return None if None in found else [leaf for each in found for leaf in each or ()]
+
+    for operation, pattern in _FUSED:
+        if (arguments := leaves(node, pattern)) is not None:
+            return operation, arguments
+    if node.operation == "add" and (factors := leaves(node.arguments[1], ("multiply", "x", "x"))):
+        return "multiply_add", [*factors, node.arguments[0]]
     return node.operation, node.arguments
 
 

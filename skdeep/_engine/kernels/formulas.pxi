@@ -3,10 +3,12 @@
 cdef enum:
     COPY, ADD, SUBTRACT, MULTIPLY, DIVIDE, MULTIPLY_ADD, MAXIMUM, MINIMUM, LESS, WHERE, ISNAN
     EXP, LOG, SQRT, SIGMOID, SOFTPLUS, SPREAD, UNIFORM, NORMAL
+    SIGMOID_OF_SUM, MAXIMUM_OF_SUM, COIN, KEEP_IF_LESS, TAIL_DEPTH, QUANTILE
 
 OPERATIONS = (
     "copy add subtract multiply divide multiply_add maximum minimum less where isnan "
-    "exp log sqrt sigmoid softplus spread uniform normal"
+    "exp log sqrt sigmoid softplus spread uniform normal "
+    "sigmoid_of_sum maximum_of_sum coin keep_if_less"
 ).split()
 
 cdef struct Tile:
@@ -63,6 +65,18 @@ cdef inline vec evaluate(int code, vec a, vec b, vec c) noexcept nogil:
         return vsigmoid(a)
     if code == SOFTPLUS:
         return vsoftplus(a)
+    if code == SIGMOID_OF_SUM:
+        return vsigmoid(a + b)
+    if code == MAXIMUM_OF_SUM:
+        return vmax(c, a + b)
+    if code == COIN:  # a < sigmoid(b + c), with no division
+        return if_less(a * vexp(-(b + c)) + a, splat(1.0), splat(1.0), splat(0.0))
+    if code == KEEP_IF_LESS:
+        return if_less(a, b, c, splat(0.0))
+    if code == TAIL_DEPTH:
+        return tail_depth(a)
+    if code == QUANTILE:
+        return normal_quantile(a, b)
     return a
 
 
@@ -103,7 +117,7 @@ cdef void draw(
     cdef uvec moment = scramble(usplat(worker.clock + worker.seed_low))
     cdef uvec place = scramble(usplat(stream + worker.seed_high))
     cdef uvec key, columns = lane_numbers() + usplat(tile.column)
-    cdef int r, v
+    cdef int r
     for r in range(<int>TILE_ROWS):
         keys[r] = tile.row + r
     if worker.row_keys != NULL:
@@ -111,17 +125,32 @@ cdef void draw(
             keys[r] = worker.row_keys[tile.row + r]
     for r from 0 <= r < <int>TILE_ROWS by LANES:
         key = bits_of(load(<float*>keys + r))
-        store(low + r, from_bits(scramble(scramble(key ^ moment) + place)))
+        store(low + r, from_bits(spaced(scramble(scramble(key ^ moment) + place))))
         store(high + r, from_bits(scramble(scramble(key + place) ^ moment)))
-    for r in range(tile.rows):
-        for v in range(tile.vectors):
-            store(out + r * PANEL + v * LANES, vuniform(
-                columns + usplat(v * LANES), broadcast_bits(low + r), broadcast_bits(high + r)
-            ))
+    if tile.vectors == PANEL // LANES:
+        draw_rows(tile.rows, PANEL // LANES, columns, low, high, out)
+    else:
+        draw_rows(tile.rows, tile.vectors, columns, low, high, out)
+    # In two passes, since the processor cannot overlap chains of operations as long as both.
+    cdef Operand uniform = Operand(out, PANEL), depth = Operand(worker.packed, PANEL)
     if normal:
-        for r in range(tile.rows):
-            for v in range(tile.vectors):
-                store(out + r * PANEL + v * LANES, vnormal(load(out + r * PANEL + v * LANES)))
+        map_tile(TAIL_DEPTH, tile, depth.data, uniform, uniform, uniform)
+        map_tile(QUANTILE, tile, out, uniform, depth, depth)
+
+
+cdef inline void draw_rows(
+    int rows, int vectors, uvec columns, const float* low, const float* high, float* out
+) noexcept nogil:
+    cdef uvec places[16]
+    cdef uvec row_low, row_high
+    cdef int r, v
+    for v in range(vectors):
+        places[v] = spaced(columns + usplat(v * LANES))
+    for r in range(rows):
+        row_low, row_high = broadcast_bits(low + r), broadcast_bits(high + r)
+        for v in range(vectors):
+            store(out + v * LANES, vuniform((places[v] + row_low) ^ row_high))
+        out += PANEL
 
 
 cdef inline uvec broadcast_bits(const float* source) noexcept nogil:
@@ -175,6 +204,14 @@ cdef void apply(const Worker* worker, const Tile* tile, const Operation* op) noe
         map_tile(SIGMOID, tile, out, a, b, c)
     elif code == SOFTPLUS:
         map_tile(SOFTPLUS, tile, out, a, b, c)
+    elif code == SIGMOID_OF_SUM:
+        map_tile(SIGMOID_OF_SUM, tile, out, a, b, c)
+    elif code == MAXIMUM_OF_SUM:
+        map_tile(MAXIMUM_OF_SUM, tile, out, a, b, c)
+    elif code == COIN:
+        map_tile(COIN, tile, out, a, b, c)
+    elif code == KEEP_IF_LESS:
+        map_tile(KEEP_IF_LESS, tile, out, a, b, c)
 
 
 cdef inline void descend_rows(

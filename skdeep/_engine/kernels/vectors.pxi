@@ -96,17 +96,24 @@ cdef inline uvec scramble(uvec x) noexcept nogil:
     return x ^ (x >> usplat(16))
 
 
-cdef inline vec vuniform(uvec column, uvec row_low, uvec row_high) noexcept nogil:
-    # 23 bits, centred in their interval: never 0 or 1.
-    cdef uvec bits = scramble((column + row_low) * usplat(0x9E3779B1U) ^ row_high)
-    return (to_float(bits >> usplat(9)) + splat(0.5)) * splat(1.0 / 8388608)
+cdef inline uvec spaced(uvec x) noexcept nogil:
+    # Multiples of the golden ratio: neighbouring numbers end far apart.
+    return x * usplat(0x9E3779B1U)
 
 
-cdef inline vec vnormal(vec u) noexcept nogil:
-    # The normal quantile of u: x = 2u - 1 times a polynomial in sqrt(-log(1 - x^2)),
-    # a Chebyshev fit over the range that 23 bits reach.
-    cdef vec x = u + u - splat(1.0)
-    cdef vec t = vsqrt(vabs(vlog((splat(1.0) - x) * (splat(1.0) + x)))) * splat(0.5) - splat(1.0)
+cdef inline vec vuniform(uvec counter) noexcept nogil:
+    # 23 bits, centred in their interval: never 0 or 1. They are the fraction of a number in [1, 2).
+    cdef vec shifted = from_bits(scramble(counter) >> usplat(9) | usplat(0x3F800000U))
+    return shifted - splat(1.0 - 1.0 / 16777216)
+
+
+cdef inline vec tail_depth(vec u) noexcept nogil:
+    # sqrt(-log(1 - x^2)) for x = 2u - 1, mapped to [-1, 1] over the range that 23 bits reach.
+    return vsqrt(vabs(vlog(splat(4.0) * u * (splat(1.0) - u)))) * splat(0.5) - splat(1.0)
+
+
+cdef inline vec normal_quantile(vec u, vec t) noexcept nogil:
+    # 2u - 1 times a Chebyshev fit in t = tail_depth(u).
     cdef vec series = splat(0.0665177367)
     series = series * t + splat(-0.0339278461)
     series = series * t + splat(-0.275206726)
@@ -120,7 +127,7 @@ cdef inline vec vnormal(vec u) noexcept nogil:
     series = series * t + splat(0.639025457)
     series = series * t + splat(2.58348574)
     series = series * t + splat(2.62870278)
-    return x * series
+    return (u + u - splat(1.0)) * series
 
 
 cdef inline vec sums_of_lanes(vec* x) noexcept nogil:
