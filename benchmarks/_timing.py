@@ -29,7 +29,7 @@ def wait_until_idle():
 def timed(call, budget=1.0, *, wait=True, least_calls=1):
     """The least seconds that `call` takes, over as many calls as fill `budget`; and its result.
 
-    A first call warms up, unless it alone takes twice the budget and 0.2 s.
+    The first calls meet cold caches and new pages, so there are four unless they are slow.
     """
     if wait:
         wait_until_idle()
@@ -37,7 +37,7 @@ def timed(call, budget=1.0, *, wait=True, least_calls=1):
     times, began = [], time.perf_counter()
     gc.disable()  # as timeit does: a full collection takes 0.25 s, whoever's call it falls in
     try:
-        while len(times) < least_calls or time.perf_counter() - began < limits[len(times) > 1]:
+        while len(times) < least_calls or time.perf_counter() - began < limits[len(times) > 3]:
             start = time.perf_counter()
             result = call()
             times.append(time.perf_counter() - start)

@@ -85,7 +85,6 @@ class Rows:
         if self.is_sparse:
             whole = isinstance(index, slice) and index.indices(self._total) == (0, self._total, 1)
             return self.X if whole else self.X[index]
-        self._convert_if_small()
         return _loadable(self.X[index])
 
     def dense(self, positions: Positions = slice(None)) -> np.ndarray:
@@ -126,6 +125,7 @@ class Rows:
         return self.X is not None and is_loadable(self.X.T) and self.X.strides[1] != 0
 
     def moments(self) -> Moments:
+        self._convert_if_small()
         size = self.block_rows if self.is_sparse else self.dense_block_rows
         moments = reduce(Moments.merged, (Moments.of(self.raw(b)) for b in self.blocks(size)))
         if not moments.low.min() > -_LARGEST_RAW or not moments.high.max() < _LARGEST_RAW:

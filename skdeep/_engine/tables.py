@@ -26,10 +26,10 @@ _FUSED = [
 ]
 
 
-def aligned_zeros(size: int) -> np.ndarray:
-    memory = np.zeros(size + 16, np.float32)
-    start = -memory.ctypes.data % 64 // 4
-    return memory[start : start + size]
+def _filled(size: int, value: float) -> np.ndarray:
+    memory = _gibbs.aligned_floats(size)
+    memory.fill(value)
+    return memory
 
 
 class Matrices:
@@ -46,7 +46,7 @@ class Matrices:
     def memory_of(self, base: Buffer) -> np.ndarray:
         if base not in self.memory:
             rows, columns = base.shape
-            self.memory[base] = aligned_zeros(rows * -(-columns // PANEL) * PANEL)
+            self.memory[base] = _filled(rows * -(-columns // PANEL) * PANEL, 0)
         return self.memory[base]
 
     def number(self, buffer: Buffer | None) -> int:
@@ -70,7 +70,7 @@ class Matrices:
     def constant(self, value: float) -> int:
         if value not in self._numbers:
             self._numbers[value] = len(self.layouts)
-            self.layouts.append((aligned_zeros(PANEL) + np.float32(value), 1, 1, 0, 0))
+            self.layouts.append((_filled(PANEL, value), 1, 1, 0, 0))
         return self._numbers[value]
 
 

@@ -144,8 +144,10 @@ class GaussianReLURBM(BaseRBM):
     def _shapes_to_attributes(self, state: State) -> dict[str, Any]:
         return {"variance_": np.exp(-state["log_shape0"][0].astype(np.float64))}
 
-    def _log_jacobians(self, rows: Rows, incomplete: np.ndarray) -> np.ndarray:
+    def _log_jacobians(self, rows: Rows, incomplete: np.ndarray) -> Any:
         log_scale = np.log(self.scale_)
+        if not len(incomplete):
+            return log_scale.sum()
         totals = np.full(len(rows), log_scale.sum())
         for block in rows.subset(incomplete).blocks(rows.dense_block_rows):
             totals[incomplete[block]] = ~np.isnan(rows.dense(incomplete[block])) @ log_scale

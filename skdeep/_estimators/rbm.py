@@ -171,6 +171,7 @@ class BaseRBM(RBMTraining):
         """
         n_samples = check_count(n_samples, "n_samples")
         model, seed = self._model(), self._fresh_seed(random_state)
+        samples = np.empty((n_samples, model.stack[0].size))  # too many fail before any work
         if model.has_energy:
             draws = annealed_states(model, n_samples, seed)["chain0"]
             if "base1" in model.state:
@@ -185,7 +186,8 @@ class BaseRBM(RBMTraining):
             starts = propagate(_pass_to(model.stack, 0), model.state, Rows(hidden, chosen))[0]
             draws = np.empty(starts.shape)
             run_chains(model, Rows(starts), _SETTLING_SWEEPS, seed, draws)
-        return self._scaling().to_user(draws.astype(np.float64))
+        samples[:] = draws
+        return self._scaling().to_user(samples)
 
     @property
     def h_samples_(self) -> np.ndarray:

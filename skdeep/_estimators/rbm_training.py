@@ -207,7 +207,7 @@ class RBMTraining(RBMSettings):
             if len(self.components_) != hidden.size:
                 raise ValueError(
                     f"n_components is {hidden.size}, but the model to continue has "
-                    f"{len(self.components_)}. Fit it anew, with warm_start=False."
+                    f"{len(self.components_)}. Set it to that, or call fit with warm_start=False."
                 )
             state = self._training.get("state", {}) | self._parameters().state | data
         else:

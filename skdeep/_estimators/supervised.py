@@ -108,13 +108,18 @@ class SupervisedNetwork(NetworkEstimator):
         if sample_weight is None:
             return np.ones(n_rows)
         # A later chunk of a stream may weigh nothing, and is then skipped.
-        return check_sample_weight(
+        weights = check_sample_weight(
             sample_weight,
             np.empty(n_rows),
             dtype=np.float64,
             ensure_non_negative=True,
             allow_all_zero_weights=streaming and hasattr(self, "coefs_"),
         )
+        if weights.any() and not 1e-150 < weights.max() < 1e150:
+            raise ValueError(
+                f"The largest sample_weight is {weights.max():g}, too extreme to sum. Rescale them."
+            )
+        return weights
 
     def _examples(
         self, rows: Rows, targets: Rows, labels: np.ndarray | None, weights: np.ndarray, learn: bool

@@ -16,6 +16,9 @@ from .._units import Linear, Unit
 _LINEAR = Linear()
 _CHUNK_ROWS = 256
 _CHUNK_FLOATS = 2**22
+_FEWEST_TO_UNSHIFT = 32
+# A larger shift would cancel too many of float32's digits.
+_LARGEST_SHIFT = 8
 
 
 class Dense(NamedTuple):
@@ -107,18 +110,50 @@ def propagate(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The last layer's means, and the positions of the rows whose NaN was read as "fill"."""
     out = np.empty((len(rows), layers[-1].size), dtype)
-    widest, source = max([layer.size for layer in layers]), "dense"
-    if rows.is_sparse and not layers[0].transposed and not np.any(rows.scaling.offset):
-        source = "sparse"  # its zeros stay zeros
-    elif rows.width > widest:
-        widest = rows.width
-    given: dict[str, Any] = {"state": state, "widest": widest, "out_scaling": out_scaling}
-    if not map_rows(forward, layers, source, rows=rows, out=out, **given) and not rows.is_sparse:
-        return out, NO_ROWS
-    incomplete = rows.incomplete()
+    widest = max([layer.size for layer in layers])
+    shifted = rows.scaling.offset is not None and _has_zeros_to_keep(rows)
+    plain_state, plain_rows = _unshifted(layers[0], state, rows) if shifted else (state, rows)
+    in_place = rows.is_sparse and not layers[0].transposed and not np.any(plain_rows.scaling.offset)
+    saw_odd_value = map_rows(
+        forward,
+        layers,
+        "sparse" if in_place else "dense",
+        state=plain_state,
+        rows=plain_rows,
+        out=out,
+        widest=widest if in_place or widest > rows.width else rows.width,
+        out_scaling=out_scaling,
+    )
+    incomplete = rows.incomplete() if saw_odd_value or rows.is_sparse else NO_ROWS
     if len(incomplete):
         mended = np.empty((len(incomplete), out.shape[1]), dtype)
-        given["widest"] = max(widest, rows.width)
-        map_rows(forward, layers, "incomplete", rows=rows.subset(incomplete), out=mended, **given)
+        map_rows(
+            forward,
+            layers,
+            "incomplete",
+            state=state,
+            rows=rows.subset(incomplete),
+            out=mended,
+            widest=max(widest, rows.width),
+            out_scaling=out_scaling,
+        )
         out[incomplete] = mended
     return out, incomplete
+
+
+def _has_zeros_to_keep(rows: Rows) -> bool:
+    """Whether the rows are mostly zeros that their scaling would shift, but not far."""
+    if len(rows) < _FEWEST_TO_UNSHIFT or rows.width < 64 or rows.scaling.clip:
+        return False
+    if not rows.is_sparse and np.count_nonzero(rows.dense(slice(0, 2))) > 0.8 * rows.width:
+        return False
+    return 0 < np.abs(rows.scaling.offset * rows.scaling.gain).max() < _LARGEST_SHIFT
+
+
+def _unshifted(
+    first: Dense, state: Mapping[str, np.ndarray], rows: Rows
+) -> tuple[Mapping[str, np.ndarray], Rows]:
+    """Move the rows' offset into the first bias, which becomes the field of a row of zeros."""
+    zeros = np.zeros((1, rows.width))
+    bias = propagate((first.linear(),), state, Rows(zeros, scaling=rows.scaling))[0]
+    return {**state, first.bias: bias}, rows.scaled(Scaling(zeros[0], rows.scaling.scale))

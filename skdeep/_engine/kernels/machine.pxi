@@ -10,6 +10,13 @@ cdef const void* start_of(array) except? NULL:
     return view.buf
 
 
+cpdef aligned_floats(Py_ssize_t size):
+    """A new array that starts a cache line, so that no vector of it straddles two."""
+    memory = empty(size + 16, FLOAT32)
+    cdef Py_ssize_t start = (-<uintptr_t>start_of(memory) & 63) // sizeof(float)
+    return memory[start : start + size]
+
+
 cdef bint describe(array, Py_ssize_t width, bint written, Feed* feed) except -1:
     """Point `feed` at an array. Returns whether the kernels can use it as rows of `width`."""
     cdef Py_buffer view
@@ -158,7 +165,10 @@ cdef class Machine:
         cdef Matrix* m = &self.matrices[<int>self.numbers[name]]
         cdef Feed feed
         memset(&feed, 0, sizeof(Feed))
-        values = empty((m.rows, m.columns), FLOAT32)
+        if m.rows < PANEL:
+            values = empty((m.rows, m.columns), FLOAT32)
+        else:
+            values = aligned_floats(m.rows * m.columns).reshape(m.rows, m.columns)
         describe(values, m.columns, True, &feed)
         return values, not move_matrix(False, &feed, m, n_threads)
 
