@@ -6,10 +6,11 @@ The loops work in float32 and in place, merge products where they can, and check
 from .backends import BACKENDS, NumPy, Torch, dense_float32
 from .deep import LoopDBM, LoopDBN
 from .network import LoopNetwork, TorchTrainer
-from .rbm import GaussianLoopRBM, LoopRBM
+from .rbm import ContinuousLoopRBM, GaussianLoopRBM, LoopRBM
 
 __all__ = [
     "BACKENDS",
+    "ContinuousLoopRBM",
     "GaussianLoopRBM",
     "LoopDBM",
     "LoopDBN",

@@ -57,8 +57,12 @@ class LoopRBM:
         """Leaves the means in `field`."""
         return self.ops.coin(self._hidden_mean(field))
 
+    def _mean_and_state(self, visible_field):
+        mean = self._visible_mean(visible_field)
+        return mean, self._draw_visible(mean)
+
     def next_visible(self, h):
-        return self._draw_visible(self._visible_mean(self.down(h)))
+        return self._mean_and_state(self.down(h))[1]
 
     def next_hidden(self, v):
         return self.draw_hidden(self.up(v))
@@ -147,9 +151,9 @@ class LoopRBM:
         unknown, v = self.xp.isnan(X), self.xp.nan_to_num(X)
         total = v * 0
         for _ in range(n_sweeps):
-            mean = self._visible_mean(self.down(self.next_hidden(v)))
+            mean, state = self._mean_and_state(self.down(self.next_hidden(v)))
             total += mean
-            v = self.xp.where(unknown, self._draw_visible(mean), X)
+            v = self.xp.where(unknown, state, X)
         return self.ops.to_host(self.xp.where(unknown, total / n_sweeps, X)).reshape(shape).mean(0)
 
 
@@ -181,3 +185,28 @@ class GaussianLoopRBM(LoopRBM):
         noise = self.ops.normal(mean)
         noise += mean
         return self.xp.clip(noise, -5, 5, out=noise)
+
+
+class ContinuousLoopRBM(LoopRBM):
+    """Chen and Murray's units: a sigmoid of the field plus noise. It learns no slopes."""
+
+    def _state(self, field):
+        noise = self.ops.normal(field)
+        noise *= 0.2
+        noise += field
+        return self.ops.sigmoid_(noise)
+
+    def draw_hidden(self, field):
+        state = self._state(field)
+        self._hidden_mean(field)
+        return state
+
+    def next_hidden(self, v):
+        return self._state(self.up(v))
+
+    def next_visible(self, h):
+        return self._state(self.down(h))
+
+    def _mean_and_state(self, visible_field):
+        state = self._state(visible_field)
+        return self._visible_mean(visible_field), state
