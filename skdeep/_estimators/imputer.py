@@ -1,16 +1,23 @@
 """Imputation as a step of a Pipeline."""
 
+import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
 
+from .._engine.rows import Rows
+from .._engine.scaling import Moments
 from .._sklearn import HasMethods
 from .base import fitting
 from .bernoulli_rbm import BernoulliRBM
 from .gaussian_rbm import GaussianReLURBM
 from .validation import check_fitted, check_rows
-from .value_range import looks_like_intensities
+from .value_range import covering_range, looks_like_intensities
+
+# Binary units suit data with this share of the variance that bits of the same means would have.
+# Counts and skewed amounts have far less, and binary units fill in little but their means.
+_BIT_LIKE = 0.6
 
 
 class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -19,8 +26,8 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     Parameters
     ----------
     estimator : estimator with `impute`, default=None
-        The model to fit. By default, a :class:`BernoulliRBM` for binary data and intensities,
-        and otherwise a :class:`GaussianReLURBM`.
+        The model to fit. By default, a :class:`BernoulliRBM` for data that is binary or nearly
+        so, and otherwise a :class:`GaussianReLURBM`.
     random_state : int, RandomState or None, default=None
         If given, it replaces the estimator's.
 
@@ -76,17 +83,20 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             The fitted imputer.
         """
         rows = check_rows(self, X, reset=True)
-        if self.estimator is not None:
-            estimator = clone(self.estimator)
-        elif (moments := rows.moments()).low.min() >= 0 and looks_like_intensities(rows, moments):
-            estimator = BernoulliRBM()
-        else:
-            # A few columns tend to form clusters, and many to share linear factors.
-            units = "bernoulli" if rows.width < 20 else "relu"
-            estimator = GaussianReLURBM(int(np.clip(rows.width, 64, 256)), hidden_units=units)
+        moments = rows.moments()
+        estimator = (
+            _suitable_rbm(rows, moments) if self.estimator is None else clone(self.estimator)
+        )
         if self.random_state is not None:
             estimator.set_params(random_state=self.random_state)
         self.estimator_ = estimator.fit(rows.X)
+        if not moments.known.all():
+            empty = self.get_feature_names_out()[moments.known == 0].tolist()
+            warnings.warn(
+                f"{len(empty)} column(s) have no known value, so what is imputed in them means "
+                f"nothing: {empty[:10]}.",
+                stacklevel=4,
+            )
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -104,3 +114,14 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """
         check_fitted(self, "estimator_")
         return self.estimator_.impute(check_rows(self, X).X)
+
+
+def _suitable_rbm(rows: Rows, moments: Moments) -> BernoulliRBM | GaussianReLURBM:
+    if moments.low.min() >= 0 and looks_like_intensities(rows, moments):
+        top = covering_range(moments)[1]
+        variance, of_bits = moments.deviation**2, moments.mean * (top - moments.mean)
+        if variance.sum() >= _BIT_LIKE * of_bits.sum():
+            return BernoulliRBM()
+    # A few columns tend to form clusters, and many to share linear factors.
+    units = "bernoulli" if rows.width < 20 else "relu"
+    return GaussianReLURBM(int(np.clip(rows.width, 64, 256)), hidden_units=units)

@@ -20,14 +20,34 @@ def test_the_default_model_suits_the_data(binary, kind):
     assert type(RBMImputer(random_state=0).fit(X).estimator_) is kind
 
 
-def test_it_beats_the_column_mean_on_a_raw_table():
-    X = load_wine().data
+def factor_table():
+    rng = np.random.default_rng(0)
+    return rng.normal(size=(600, 1)) + 0.4 * rng.normal(size=(600, 6))
+
+
+TABLES = {
+    "raw": load_wine().data,
+    "skewed": np.exp(factor_table()),
+    "mostly 0": np.maximum(factor_table(), 0),
+}
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_it_beats_the_column_mean(table):
+    X = TABLES[table]
     rows = with_gaps(X)
     ours, mean = (
         np.mean(((imputer.fit_transform(rows) - X) / X.std(axis=0)) ** 2)
         for imputer in (RBMImputer(random_state=0), SimpleImputer())
     )
     assert ours < 0.7 * mean
+
+
+def test_a_column_with_no_known_value_is_named():
+    frame = pd.DataFrame({"age": [20, 30, np.nan], "blank": np.nan})
+    with pytest.warns(UserWarning, match=r"no known value.*\['blank'\]") as caught:
+        RBMImputer().fit(frame)
+    assert caught[0].filename == __file__
 
 
 def test_a_pipeline_keeps_the_columns_and_the_known_entries():
