@@ -14,6 +14,9 @@ from setuptools.errors import CCompilerError
 
 KERNELS = "skdeep/_engine/kernels"
 AVX2 = ["-mavx2", "-mfma", "-mbmi2", "-mpopcnt"]
+if sys.platform == "win32":
+    # MinGW's GCC does not align the stack for AVX, which this flag makes harmless.
+    AVX2 += ["-Wa,-muse-unaligned-vector-move"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"]
 FLAGS = [
     "-O3",
@@ -27,10 +30,8 @@ FLAGS = [
     "-DCYTHON_INLINE=inline __attribute__((always_inline))",
     "-Wno-attributes",
 ]
-if sys.platform == "win32":
-    # MinGW's GCC does not align the stack for AVX, which the assembler's flag makes harmless.
-    # These cannot go in CFLAGS: on Windows, setuptools ignores it.
-    FLAGS += ["-DMS_WIN64", "-DNDEBUG", "-Wa,-muse-unaligned-vector-move"]
+if sys.platform == "win32":  # where setuptools ignores CFLAGS
+    FLAGS += ["-DMS_WIN64", "-DNDEBUG"]
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
 
 
@@ -80,8 +81,15 @@ def kernel(source, flags):
     )
 
 
+def target_machine():
+    if sys.platform != "darwin":
+        return platform.machine().lower()
+    # A universal Python would build for two processors at once, and AVX's flags suit only one.
+    return os.environ.setdefault("ARCHFLAGS", f"-arch {platform.machine()}").split()[-1]
+
+
 extensions = [kernel("skdeep/_gibbs.pyx", [])]
-if platform.machine().lower() in ("x86_64", "amd64"):
+if target_machine() in ("x86_64", "amd64"):
     extensions += [kernel(f"{KERNELS}/avx2.pyx", AVX2), kernel(f"{KERNELS}/avx512.pyx", AVX512)]
 
 setup(
