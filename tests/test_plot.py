@@ -113,6 +113,8 @@ def test_trajectories_follow_their_sequences_under_plain_labels(n_dimensions):
     ("draw", "message"),
     [
         (lambda: plot_samples(X[:2, :10]), "image_shape"),
+        (lambda: plot_samples(X[:2], 8), "image_shape"),
+        (lambda: plot_samples(X[:2], (-8, -8)), "image_shape"),
         (lambda: plot_samples(X[:0]), "must have shape"),
         (lambda: plot_samples(X[:2], n_columns=0), "n_columns"),
         (lambda: plot_completions(X[:2], X[:3]), "'completed' has"),

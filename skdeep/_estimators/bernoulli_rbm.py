@@ -52,7 +52,7 @@ class BernoulliRBM(BaseRBM):
     l1_penalty : float, default=0.0
         The L1 penalty on the weights. About 0.001 gives local filters, which suit few images.
     sparsity_target : float, default=None
-        A mean activation that each hidden unit is drawn to.
+        A mean activation that each hidden unit is drawn to; for a rectifier, the mean of h itself.
     centering : bool, default=True
         Whether to learn in terms of states minus their means. The attributes never are.
     schedule : {"quadratic", "linear", "constant"}, default="quadratic"

@@ -47,7 +47,7 @@ class GaussianReLURBM(BaseRBM):
     weight_decay : float or "auto", default="auto"
         The L2 penalty on the weights. "auto" falls as the number of rows grows.
     sparsity_target : float, default=None
-        A mean activation that each hidden unit is drawn to.
+        A mean activation that each hidden unit is drawn to; for a rectifier, the mean of h itself.
     centering : bool, default=True
         Whether to learn in terms of states minus their means. The attributes never are.
     schedule : {"quadratic", "linear", "constant"}, default="quadratic"

@@ -75,7 +75,8 @@ def log_partition(
     if method in ("auto", "exact") and layer is not None:
         return LogPartition(exact_log_partition(model, layer), 0.0)
     if method == "exact":
-        raise ValueError('The model is too large to enumerate. Use method="ais".')
+        fault = "too large" if is_rbm else "too deep"
+        raise ValueError(f'The model is {fault} to enumerate. Use method="ais".')
     seed, starts = draw_seed(random_state), None
     if X is not None:
         rows, rng = estimator._rows(X), np.random.default_rng(seed)

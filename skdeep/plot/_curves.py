@@ -11,8 +11,8 @@ from ._display import Display, given_or_new, plain_legend
 def plot_learning_curves(estimator: Any, *, ax: Any = None) -> Display:
     """Draw the loss after each epoch, with a panel for each stage of training.
 
-    An RBM has one stage. A deep model has one for each pre-trained layer, then joint training,
-    whose panel also shows the validation loss if there is one.
+    An RBM or a shape model has one panel. A network has one for each pre-trained layer, then one
+    for fine-tuning, which also shows the validation loss if there is one.
 
     Parameters
     ----------

@@ -142,7 +142,8 @@ def _images(X: Any, image_shape: Any, name: str) -> np.ndarray:
     if images.ndim == 3:
         return images
     n_pixels = images.shape[1]
-    shape = (math.isqrt(n_pixels),) * 2 if image_shape is None else tuple(image_shape)
+    sides = [math.isqrt(n_pixels)] * 2 if image_shape is None else np.ravel(image_shape).tolist()
+    shape = tuple(check_count(side, "Each side of image_shape") for side in sides)
     if len(shape) != 2 or math.prod(shape) != n_pixels:
         raise ValueError(
             f"{name}: rows of {n_pixels} pixels are not {shape} images. "

@@ -32,12 +32,13 @@ def plot_trajectories(codes: Any, sequences: Any = None, *, ax: Any = None) -> D
     if n_dimensions not in (2, 3):
         raise ValueError(f"codes must have 2 or 3 columns, not {n_dimensions}.")
     labels = np.zeros(n_frames, str) if sequences is None else np.asarray(sequences).astype(str)
-    if labels.shape != (n_frames,):
+    if labels.shape not in ((n_frames,), (n_frames, 1)):
         raise ValueError(f"sequences must have shape ({n_frames},), not {labels.shape}.")
     ax = given_or_new(ax, projection="3d" if n_dimensions == 3 else None)
     if (ax.name == "3d") != (n_dimensions == 3):
         raise ValueError('3-D codes need an ax with projection="3d", and 2-D codes one without.')
 
+    labels = labels.ravel()
     names = list(dict.fromkeys(labels.tolist()))
     style = {"marker": ".", "markersize": 4, "linewidth": 1}
     lines = [ax.plot(*points[labels == name].T, **style)[0] for name in names]
