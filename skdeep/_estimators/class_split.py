@@ -10,7 +10,7 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import column_or_1d
 
-from skdeep._sklearn import Interval, validate_params
+from .._sklearn import Interval, validate_params
 
 
 class ClassShuffleSplit(BaseCrossValidator):

@@ -17,12 +17,12 @@ from sklearn.utils.validation import (
     column_or_1d,
 )
 
-from skdeep._estimators import attribute_scoring as scoring
-from skdeep._estimators.attribute_logistic import AttributeLogistic
-from skdeep._estimators.attribute_table import find_rows, find_twins, read_table
-from skdeep._estimators.base import fitting
-from skdeep._estimators.validation import check_fitted, check_rows
-from skdeep._sklearn import HasMethods, Interval, StrOptions
+from .._sklearn import HasMethods, Interval, StrOptions
+from . import attribute_scoring as scoring
+from .attribute_logistic import AttributeLogistic
+from .attribute_table import find_rows, find_twins, read_table
+from .base import fitting
+from .validation import check_fitted, check_rows
 
 
 class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):

@@ -19,11 +19,11 @@ from sklearn.utils.validation import (
 )
 from tqdm.auto import trange
 
-from skdeep._estimators.base import fitting
-from skdeep._sklearn import Interval
-from skdeep.image import _conv_net
-from skdeep.image._device import check_device
-from skdeep.image._pixels import validate_pixels
+from .._estimators.base import fitting
+from .._sklearn import Interval
+from . import _conv_net
+from ._device import check_device
+from ._pixels import validate_pixels
 
 
 class AttributeCNN(ClassifierMixin, BaseEstimator):
@@ -83,7 +83,7 @@ class AttributeCNN(ClassifierMixin, BaseEstimator):
     Examples
     --------
     >>> import numpy as np
-    >>> from skdeep.image import AttributeCNN
+    >>> from . import AttributeCNN
     >>> has_colour = np.random.default_rng(0).integers(2, size=(64, 3))
     >>> images = np.ones((64, 8, 8, 3)) * has_colour[:, None, None]
     >>> AttributeCNN(random_state=0).fit(images, has_colour).score(images, has_colour)

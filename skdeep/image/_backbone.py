@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from skdeep._extras import require
-from skdeep.image._prepacking import prepack
+from .._extras import require
+from ._prepacking import prepack
 
 _IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
 # transformers patches torch's global state while it builds a model.

@@ -10,13 +10,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from skdeep._sklearn import Interval, StrOptions, fit_context
-from skdeep.image._backbone import Backbone, load_backbone
-from skdeep.image._device import check_device
-from skdeep.image._pixels import read_squares
-from skdeep.image._pooling import POOLINGS, pool
-from skdeep.image._reading import check_images
-from skdeep.image._torch_threads import run_on_threads
+from .._sklearn import Interval, StrOptions, fit_context
+from ._backbone import Backbone, load_backbone
+from ._device import check_device
+from ._pixels import read_squares
+from ._pooling import POOLINGS, pool
+from ._reading import check_images
+from ._torch_threads import run_on_threads
 
 
 class ConvFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -57,7 +57,7 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     Examples
     --------
     >>> import numpy as np
-    >>> from skdeep.image import ConvFeatures
+    >>> from . import ConvFeatures
     >>> ConvFeatures().fit_transform([np.zeros((60, 80, 3), np.uint8)]).shape
     (1, 768)
     """

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skdeep._extras import require
+from .._extras import require
 
 # Weights, then biases, of each convolution and lastly of the output layer.
 Network = list[np.ndarray]

@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.parallel import Parallel, delayed
 
-from skdeep._sklearn import fit_context
-from skdeep.image._measures import measure
-from skdeep.image._reading import check_images, is_path, read_image
+from .._sklearn import fit_context
+from ._measures import measure
+from ._reading import check_images, is_path, read_image
 
 
 class ColorTextureShape(TransformerMixin, BaseEstimator):
@@ -30,7 +30,7 @@ class ColorTextureShape(TransformerMixin, BaseEstimator):
     Examples
     --------
     >>> import numpy as np
-    >>> from skdeep.image import ColorTextureShape
+    >>> from . import ColorTextureShape
     >>> ColorTextureShape().transform([np.zeros((40, 60, 3)), np.eye(100)]).shape
     (2, 36)
     """

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from skdeep._extras import require
+from .._extras import require
 
 
 def check_device(name: str) -> Any:

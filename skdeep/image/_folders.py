@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.utils import Bunch
 
-from skdeep._sklearn import validate_params
-from skdeep.image._reading import open_image
+from .._sklearn import validate_params
+from ._reading import open_image
 
 # Fixed, since Pillow's registry also lists PDF, HDF5 and video, which are strays here. HEIC needs
 # a plug-in, and is listed so that a phone's photos are refused by name rather than left out.

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import ndimage
 
-from skdeep._extras import require
-from skdeep._sklearn import validate_params
-from skdeep.image._folders import find_images
-from skdeep.image._reading import is_deep, open_image
+from .._extras import require
+from .._sklearn import validate_params
+from ._folders import find_images
+from ._reading import is_deep, open_image
 
 if TYPE_CHECKING:
     from PIL.Image import Image

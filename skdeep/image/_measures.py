@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy.special import entr
 
-from skdeep._extras import require
+from .._extras import require
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array, validate_data
 
-from skdeep._extras import require
-from skdeep.image._reading import check_images, read_image
+from .._extras import require
+from ._reading import check_images, read_image
 
 _FLOATS = [np.float64, np.float32]
 _DEFAULT_SIZE = 32

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-from skdeep._extras import require
+from .._extras import require
 
 
 def prepack(model: Any) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.sparse import issparse
 
-from skdeep._extras import require
+from .._extras import require
 
 if TYPE_CHECKING:
     from PIL.Image import Image

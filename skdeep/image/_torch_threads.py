@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from skdeep._extras import require
+from .._extras import require
 
 _CHANGING_THREADS = threading.Lock()
 

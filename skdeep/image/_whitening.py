@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skdeep._estimators.base import fitting
-from skdeep._sklearn import Interval
-from skdeep.image._pixels import validate_pixels
+from .._estimators.base import fitting
+from .._sklearn import Interval
+from ._pixels import validate_pixels
 
 _FEW_ROWS = 16
 
@@ -53,7 +53,7 @@ class ZCAWhitening(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     Examples
     --------
     >>> import numpy as np
-    >>> from skdeep.image import ZCAWhitening
+    >>> from . import ZCAWhitening
     >>> images = np.random.default_rng(0).integers(256, size=(50, 8, 8, 3))
     >>> ZCAWhitening().fit_transform(images).shape
     (50, 8, 8, 3)
