@@ -15,8 +15,6 @@ N_ATTRIBUTES = 8
 
 
 def zero_shot(kind, c):
-    if c.form == "CSR":  # its default estimator fits no sparse input
-        return
     table = np.random.default_rng(0).integers(2, size=(15, N_ATTRIBUTES)).astype(np.float32)
     X, y = c.input(), c.labels()
     model = kind(class_attributes=table).fit(c.input(100), c.labels(100))

@@ -1,40 +1,89 @@
 """The attribute predictor that `ZeroShotClassifier` uses by default."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import logit
 from sklearn.base import BaseEstimator
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils.validation import validate_data
-from threadpoolctl import threadpool_limits
+from sklearn.exceptions import ConvergenceWarning
 
-from .attribute_scoring import linear_scores
+from .._engine.expressions import sigmoid
+from .attribute_features import Standardised, linear_outputs
 from .validation import check_rows
+
+# On the gradient of the mean loss, as in scikit-learn's LogisticRegression.
+_TOLERANCE = 1e-4
+_MAX_STEPS = 1000
 
 
 class AttributeLogistic(BaseEstimator):
     """A logistic regression for each attribute. It keeps only arrays, so that it can be saved."""
 
     def fit(self, X: Any, attributes: np.ndarray) -> Self:
-        X = validate_data(self, X, dtype=np.float64)
-        scaler = StandardScaler().set_output(transform="default")
-        rows = scaler.fit_transform(X)
-        self.mean_, self.scale_ = scaler.mean_, scaler.scale_
-        # L-BFGS alternates between SciPy's BLAS and NumPy's, whose threads spin against each other.
-        with threadpool_limits(1, "blas"):
-            # Standardised rows grow with the number of features, so the penalty does too.
-            fits = [
-                LogisticRegression(C=1 / X.shape[1], max_iter=1000).fit(rows, present)
-                for present in attributes.reshape(len(X), -1).T
-            ]
-        self.coef_ = np.vstack([fit.coef_ for fit in fits])
-        self.intercept_ = np.hstack([fit.intercept_ for fit in fits])
+        features = Standardised(check_rows(self, X, reset=True), np.float32)
+        n_rows, width = features.shape
+        targets = np.ascontiguousarray(attributes.reshape(n_rows, -1).T, features.dtype)
+        # Standardised rows grow with the number of features, so the penalty does too.
+        solution = _minimise(features, targets, penalty=width)
+        self.coef_, self.intercept_ = features.unscaled(solution[:, :-1], solution[:, -1])
+        self._suits_float32 = features.suits_float32
         return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The log-odds that each attribute is present."""
+        return self._outputs(X, "linear")
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability that each attribute is present."""
-        coef = self.coef_ / self.scale_
-        intercept = self.intercept_ - coef @ self.mean_
-        return expit(linear_scores(check_rows(self, X).X, coef, intercept))
+        return self._outputs(X, "logistic")
+
+    def _outputs(self, X: Any, output: str) -> np.ndarray:
+        rows, coef, intercept = check_rows(self, X), self.coef_, self.intercept_
+        if hasattr(self, "mean_") and hasattr(self, "scale_"):
+            # Older files hold the weights of standardised features.
+            coef = coef / self.scale_
+            intercept = intercept - coef @ self.mean_
+        suits_float32 = getattr(self, "_suits_float32", False)
+        return linear_outputs(rows, coef, intercept, output, suits_float32)
+
+
+def _minimise(features: Standardised, targets: np.ndarray, penalty: float) -> np.ndarray:
+    """For each row of `targets`, the weights and lastly the bias of a logistic regression.
+
+    Each has its own conjugate gradients, but one step of them all reads the features only twice.
+    """
+    n_rows, width = features.shape
+    solution = np.zeros((len(targets), width + 1), features.dtype)
+    solution[:, -1] = logit(targets.mean(axis=1))
+    fields = solution[:, -1:].repeat(n_rows, axis=1)
+    decay = np.append(np.full(width, penalty), 0).astype(features.dtype)
+    direction = previous = np.zeros_like(solution)
+    for _ in range(_MAX_STEPS):
+        means = sigmoid(fields)
+        errors = means - targets
+        gradient = np.column_stack([features.weighted_sums(errors), errors.sum(axis=1)])
+        gradient += decay * solution
+        if np.abs(gradient).max() <= _TOLERANCE * n_rows:
+            return solution
+
+        kept = _ratio(_dot(gradient, gradient - previous), _dot(previous, previous))
+        direction, previous = np.maximum(kept, 0) * direction - gradient, gradient
+        change = features.outputs(direction[:, :-1]) + direction[:, -1:]
+        curvature = _dot(means * (1 - means), change**2) + _dot(direction, decay * direction)
+        newton = -_ratio(_dot(gradient, direction), curvature)
+        # A field that moves by t raises its curvature by e^t at most, so this step always descends.
+        reach = np.abs(change).max(axis=1, keepdims=True)
+        step = np.copysign(_ratio(np.log1p(np.abs(newton) * reach), reach), newton)
+        solution += step * direction
+        fields += step * change
+    warnings.warn("The attributes' regressions did not converge.", ConvergenceWarning, stacklevel=2)
+    return solution
+
+
+def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", a, b)[:, None]
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return top / np.where(bottom > 0, bottom, np.inf)

@@ -3,21 +3,12 @@
 import numpy as np
 from scipy import linalg
 from scipy.optimize import nnls
-from sklearn.utils import assert_all_finite
+
+from .._engine.rows import Rows
+from .attribute_features import Standardised
 
 # Trees and saturated networks answer exactly 0 or 1, which would let one attribute veto a class.
 _LEAST_PROBABILITY = 1e-6
-
-
-def linear_scores(X: np.ndarray, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
-    """X @ coef.T + intercept, in one pass over X: in float32 where that holds X exactly."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        scores = X @ coef.T.astype(np.result_type(X.dtype, np.float32), order="C") + intercept
-    # NaN and infinity carry through to the scores, which are far fewer to check.
-    if not np.isfinite(scores).all():
-        assert_all_finite(X, input_name="X")
-        scores = X @ coef.T + intercept  # only float32 overflowed
-    return scores
 
 
 def attribute_evidence(probabilities: np.ndarray, prior: np.ndarray) -> np.ndarray:
@@ -53,7 +44,8 @@ def sparse_weights(
     Each class's score is fitted to its column of `targets` by non-negative ridge regression.
     Evidence that is noisy, or that others already give, gets a small weight or exactly none.
     """
-    covariance, cross, _ = _moments(evidence, targets)
+    centred = evidence - evidence.mean(axis=0)
+    covariance, cross = centred.T @ centred / len(centred), centred.T @ targets / len(centred)
     penalty = alpha * np.diag(covariance).mean()
     weights = np.ones(signatures.shape)
     if penalty == 0:  # The attribute predictor gives every row the same answer.
@@ -72,28 +64,23 @@ def sparse_weights(
     return weights / weights.mean()
 
 
-def eszsl_map(
-    features: np.ndarray, targets: np.ndarray, alpha: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Coefficients (n_classes, n_features) and intercepts of ESZSL on standardised features.
+def eszsl_map(rows: Rows, targets: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray, bool]:
+    """ESZSL's coefficients (n_classes, n_features) and intercepts, and if they suit float32.
 
-    With `targets` from `class_indicators`, this ridge regression is the closed form
-    (X'X + g I)^-1 X' Y S (S'S + l I)^-1, applied to each class's attributes.
+    With `targets` from `class_indicators`, this ridge regression on standardised features is the
+    closed form (X'X + g I)^-1 X' Y S (S'S + l I)^-1, applied to each class's attributes.
     """
-    covariance, cross, mean = _moments(features, targets)
-    variance = np.diag(covariance)
-    # Penalising by the variance is the same as standardising. Constant columns get no weight.
-    varies = variance > 1e-24 * mean**2
-    scale = np.where(varies, np.sqrt(variance), np.inf)[:, None]
-    correlation = covariance / scale / scale.T + alpha * np.eye(len(scale))
-    coef = linalg.solve(correlation, cross / scale, assume_a="pos") / scale
+    # The condition number is at most width / alpha, and float32 must keep three digits.
+    single = np.can_cast(rows.dtype, np.float32) and rows.width <= 1e4 * alpha
+    features = Standardised(rows, np.float32 if single else np.float64)
+    centred = np.ascontiguousarray((targets - targets.mean(axis=0)).T, features.dtype)
+    gram = features.smaller_gram()
+    np.fill_diagonal(gram, gram.diagonal() + alpha * len(rows))
+    root = linalg.cho_factor(gram, lower=True, overwrite_a=True, check_finite=False)
+    if len(gram) == rows.width:
+        weights = linalg.cho_solve(root, features.weighted_sums(centred).T, check_finite=False).T
+    else:
+        weights = features.weighted_sums(linalg.cho_solve(root, centred.T, check_finite=False).T)
     # Scores of unit spread keep their softmax from being flat; the ranking stays the same.
-    coef /= np.sqrt(np.sum(coef * (covariance @ coef), axis=0).mean()) or 1
-    return coef.T, -mean @ coef
-
-
-def _moments(X: np.ndarray, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The covariance of X, its covariance with Y, and its mean."""
-    mean = X.mean(axis=0, dtype=np.float64)
-    centred = X - mean
-    return centred.T @ centred / len(X), centred.T @ Y / len(X), mean
+    spread = features.outputs(weights).std(dtype=np.float64)
+    return *features.unscaled(weights / (spread or 1)), features.suits_float32

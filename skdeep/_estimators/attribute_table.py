@@ -1,5 +1,6 @@
 """The table that describes each class by its attributes."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -41,13 +42,29 @@ def _number(cell: Any) -> float:
 def find_rows(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The position of each label among `classes`, or a ValueError that names the missing."""
     row_of = {label: row for row, label in enumerate(classes.tolist())}
-    missing = [label for label in dict.fromkeys(labels.tolist()) if label not in row_of]
-    if missing:
+    try:
+        return np.array([row_of[label] for label in labels.tolist()], dtype=np.intp)
+    except KeyError:
+        missing = [label for label in dict.fromkeys(labels.tolist()) if label not in row_of]
         raise ValueError(
             f"class_attributes has no row for the classes {missing}. "
             f"Its labels begin with {classes[:5].tolist()}."
+        ) from None
+
+
+def check_distinct(labels: np.ndarray, rows: np.ndarray, learnt: np.ndarray, method: str) -> None:
+    """Refuse candidates with equal `rows`, and warn of those with equal `learnt` parts."""
+    if twins := find_twins(labels, rows):
+        raise ValueError(
+            f"These candidate classes have the same attributes: {twins}. Add an attribute "
+            "that tells them apart, or merge them."
         )
-    return np.array([row_of[label] for label in labels.tolist()], dtype=np.intp)
+    if twins := find_twins(labels, learnt):
+        warnings.warn(
+            f"These candidate classes have the same attributes, among those that {method} can "
+            f"learn from the seen classes: {twins}. The first of each group always wins.",
+            stacklevel=4,
+        )
 
 
 def find_twins(classes: np.ndarray, rows: np.ndarray) -> list[list[Any]]:

@@ -1,28 +1,25 @@
 """Classification into classes that are known only by their attributes."""
 
-import warnings
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import (
-    assert_all_finite,
-    check_array,
-    check_consistent_length,
-    column_or_1d,
-)
+from sklearn.utils.validation import assert_all_finite, check_consistent_length, column_or_1d
 
-from .._sklearn import HasMethods, Interval, StrOptions
+from .._engine.rows import Rows
+from .._sklearn import HasMethods, StrOptions, check_sample_weight
 from . import attribute_scoring as scoring
+from .attribute_features import OUTPUTS, linear_outputs
 from .attribute_logistic import AttributeLogistic
-from .attribute_table import find_rows, find_twins, read_table
-from .base import fitting
-from .validation import check_fitted, check_rows
+from .attribute_predictor import extract_features, fit_predictor, predict_presence, transformers
+from .attribute_table import check_distinct, find_rows, find_twins, read_table
+from .base import POSITIVE, fitting
+from .validation import check_fitted, check_matrix, check_rows
+
+# ESZSL solves a dense system with a row for each feature.
+_WIDEST_SPARSE = 4096
 
 
 class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -50,8 +47,9 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         - "sparse_dap" gives those terms sparse, non-negative weights.
         - "eszsl" is a closed-form bilinear map between features and attributes. The features
           are `X`, after the transformers if `estimator` is a Pipeline, so the classifier
-          itself serves only `predict_attributes`. Where they are not a dense table of finite
-          numbers, as with images, the predicted attributes take their place.
+          itself serves only `predict_attributes`. Where they are not a table of finite
+          numbers, as with images, or are sparse and over 4,096 wide, the predicted attributes
+          take their place.
     alpha : float, default=1.0
         The ridge penalty on the features ("eszsl") or on the weights ("sparse_dap"),
         relative to the variance of what they multiply.
@@ -100,8 +98,8 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         "estimator": [HasMethods(["fit", "predict_proba"]), None],
         "class_attributes": ["array-like", None],
         "method": [StrOptions({"dap", "sparse_dap", "eszsl"})],
-        "alpha": [Interval(Real, 0, None, closed="neither")],
-        "attribute_alpha": [Interval(Real, 0, None, closed="neither")],
+        "alpha": [POSITIVE],
+        "attribute_alpha": [POSITIVE],
     }
 
     def __init__(
@@ -134,7 +132,6 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         -------
         self : ZeroShotClassifier
         """
-        estimator = AttributeLogistic() if self.estimator is None else clone(self.estimator)
         y = column_or_1d(y, warn=True)
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
@@ -144,22 +141,26 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self._candidate_rows(None)
 
         signatures = self.signatures_[:, self.support_]
-        features = self._fit_estimator(estimator, X, signatures[seen][codes].astype(int))
-        self.weights_ = np.tile(self.support_.astype(float), (len(signatures), 1))
-        if self.method == "dap":
-            return self
+        self.estimator_ = AttributeLogistic() if self.estimator is None else clone(self.estimator)
+        features = fit_predictor(self.estimator_, X, signatures[seen][codes].astype(int))
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(self.estimator_, name):
+                setattr(self, name, getattr(self.estimator_, name))
 
         table = self.table_[:, self.support_]
         targets = scoring.class_indicators(table, seen, self.attribute_alpha)[codes]
+        if self.method == "eszsl":
+            rows = self._usable_rows(features)
+            self._on_features = rows is not None
+            self.coef_, self.intercept_, self._suits_float32 = scoring.eszsl_map(
+                rows or Rows(self._evidence(features)), targets, self.alpha
+            )
+            return self
+        self.weights_ = np.tile(self.support_.astype(float), (len(signatures), 1))
         if self.method == "sparse_dap":
             self.weights_[:, self.support_] = scoring.sparse_weights(
                 self._evidence(features), signatures, targets, self.alpha
             )
-        else:
-            del self.weights_
-            self._on_features = _is_numeric_table(features)
-            inputs = self._eszsl_inputs(features)
-            self.coef_, self.intercept_ = scoring.eszsl_map(inputs, targets, self.alpha)
         return self
 
     def predict(self, X: Any, classes: Any = None) -> np.ndarray:
@@ -195,7 +196,7 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         ndarray of shape (n_samples, n_candidates)
             The columns follow the candidates.
         """
-        return softmax(self._scores(X, self._candidate_rows(classes)), axis=1)
+        return self._scores(X, self._candidate_rows(classes), "softmax")
 
     def predict_attributes(self, X: Any) -> np.ndarray:
         """Give the probability that each row has each attribute.
@@ -212,7 +213,9 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             1 if that value is positive, and 0 otherwise.
         """
         check_fitted(self, "table_")
-        learnt = self._probabilities(self._features(X))
+        learnt = self._presence(extract_features(self.estimator_, X))
+        if learnt.shape[1] == len(self.prior_):
+            return learnt
         probabilities = np.tile(self.prior_, (len(learnt), 1))
         probabilities[:, self.support_] = learnt
         return probabilities
@@ -233,16 +236,19 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         -------
         float
         """
-        y = column_or_1d(y)
-        classes, codes = np.unique(y, return_inverse=True)
-        predicted = self.predict(X, classes)
-        check_consistent_length(y, predicted, sample_weight)
-        weights = np.ones(len(y)) if sample_weight is None else column_or_1d(sample_weight)
-        assert_all_finite(weights, input_name="sample_weight")
-        right, totals = np.bincount(codes, weights * (predicted == y)), np.bincount(codes, weights)
-        if weights.min() < 0 or not totals.any():
-            raise ValueError("sample_weight must not be negative, or all zero.")
-        return float(np.mean(right[totals > 0] / totals[totals > 0]))
+        y = _labels(y)
+        classes = np.unique(y)
+        codes = classes.searchsorted(y)
+        predicted = self._scores(X, self._candidate_rows(classes)).argmax(axis=1)
+        if len(predicted) != len(y):
+            check_consistent_length(predicted, y)
+        right, weights = predicted == codes, None
+        if sample_weight is not None:
+            weights = check_sample_weight(sample_weight, y, ensure_non_negative=True)
+            right = right * weights
+        totals = np.bincount(codes, weights)
+        recalls = np.bincount(codes, right)[totals > 0] / totals[totals > 0]
+        return float(recalls.sum() / len(recalls))
 
     def _learn_table(self) -> np.ndarray:
         """Set all that follows from the table, and return the rows of the seen classes."""
@@ -265,93 +271,70 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 f"The seen classes {self.seen_classes_.tolist()} have the same attributes, "
                 "so none can be learnt."
             )
+        self._has_twins = bool(find_twins(self.table_classes_, self._learnt_table()))
         return seen
+
+    def _learnt_table(self) -> np.ndarray:
+        """What the method can see of each class."""
+        return (self.signatures_ if self.method == "dap" else self.table_)[:, self.support_]
 
     def _candidate_rows(self, classes: Any) -> np.ndarray:
         """The table's rows for these candidates, once it is clear that they can be told apart."""
         check_fitted(self, "table_")
-        labels = self.classes_ if classes is None else column_or_1d(classes)
+        labels = self.classes_ if classes is None else _labels(classes)
         rows = find_rows(self.table_classes_, labels)
-        if not 0 < len(rows) == len(set(rows)):
+        if not 0 < len(rows) == len(set(rows.tolist())):
             raise ValueError(f"classes must list one or more labels, once each; got {classes}.")
-        if twins := find_twins(labels, self.table_[rows]):
-            raise ValueError(
-                f"These candidate classes have the same attributes: {twins}. Add an attribute "
-                "that tells them apart, or merge them."
-            )
-        visible = self.signatures_ if self.method == "dap" else self.table_
-        if twins := find_twins(labels, visible[rows][:, self.support_]):
-            warnings.warn(
-                f"These candidate classes have the same attributes, among those that "
-                f"{self.method} can learn from the seen classes: {twins}. The first of each "
-                "group always wins.",
-                stacklevel=3,
-            )
+        if getattr(self, "_has_twins", True):
+            check_distinct(labels, self.table_[rows], self._learnt_table()[rows], self.method)
         return rows
 
-    def _fit_estimator(self, estimator: Any, X: Any, attributes: np.ndarray) -> Any:
-        """Fit `estimator_`, and return what its last step was fitted on."""
-        if attributes.shape[1] == 1:
-            attributes = attributes.ravel()
-        if isinstance(estimator, Pipeline):
-            # In two parts, so that costly features are computed once.
-            name, classifier = estimator.steps[-1]
-            X = estimator.set_params(**{name: "passthrough"}).fit_transform(X, attributes)
-            estimator.set_params(**{name: classifier.fit(X, attributes)})
-        else:
-            estimator.fit(X, attributes)
-        self.estimator_ = estimator
-        for name in ("n_features_in_", "feature_names_in_"):
-            if hasattr(estimator, name):
-                setattr(self, name, getattr(estimator, name))
-        return X
-
-    def _features(self, X: Any) -> Any:
-        if isinstance(self.estimator_, Pipeline):
-            for _, step in self.estimator_.steps[:-1]:
-                X = X if step in (None, "passthrough") else step.transform(X)
-        return X
-
-    def _probabilities(self, features: Any) -> np.ndarray:
-        """The probability of each attribute in `support_`."""
-        in_pipeline = isinstance(self.estimator_, Pipeline)
-        answer = (self.estimator_[-1] if in_pipeline else self.estimator_).predict_proba(features)
-        if isinstance(answer, list):  # Forests and MultiOutputClassifier give an array each.
-            answer = np.column_stack([pair[:, 1] for pair in answer])
-        # A lone attribute is a binary problem, whose last column is the one we want.
-        return np.asarray(answer, np.float64)[:, -self.support_.sum() :]
+    def _presence(self, features: Any, odds: bool = False) -> np.ndarray:
+        return predict_presence(self.estimator_, features, np.count_nonzero(self.support_), odds)
 
     def _evidence(self, features: Any) -> np.ndarray:
-        return scoring.attribute_evidence(self._probabilities(features), self.prior_[self.support_])
+        presence = self._presence(features, odds=True)
+        return scoring.attribute_evidence(presence, self.prior_[self.support_])
 
-    def _eszsl_inputs(self, features: Any) -> np.ndarray:
-        if not self._on_features:
-            return self._evidence(features)
-        if isinstance(self.estimator_, Pipeline) and len(self.estimator_) > 1:
-            return check_array(features, input_name="X")
+    def _feature_rows(self, features: Any) -> Rows:
+        if transformers(self.estimator_):
+            return check_matrix(features, np.shape(features)[-1], "X")
         # No step has yet compared these columns with those of the fit.
-        return check_rows(self, features).X
+        return check_rows(self, features)
 
-    def _scores(self, X: Any, rows: np.ndarray) -> np.ndarray:
-        features = self._features(X)
-        if hasattr(self, "coef_"):
-            inputs = self._eszsl_inputs(features)
-            return scoring.linear_scores(inputs, self.coef_[rows], self.intercept_[rows])
-        used = np.ix_(rows, self.support_)
-        return scoring.dap_scores(
-            self._evidence(features), self.signatures_[used], self.weights_[used]
-        )
+    def _usable_rows(self, features: Any) -> Rows | None:
+        """The training features, if ESZSL can work on them."""
+        try:
+            rows = self._feature_rows(features)
+            assert_all_finite(rows.X)
+        except (TypeError, ValueError):
+            return None
+        return None if rows.is_sparse and rows.width > _WIDEST_SPARSE else rows
+
+    def _scores(self, X: Any, rows: np.ndarray, output: str = "linear") -> np.ndarray:
+        """One of `OUTPUTS` of the scores of the classes in these rows of the table."""
+        features = extract_features(self.estimator_, X)
+        if not hasattr(self, "coef_"):
+            used = np.ix_(rows, self.support_)
+            evidence = self._evidence(features)
+            scores = scoring.dap_scores(evidence, self.signatures_[used], self.weights_[used])
+            return OUTPUTS[output][1](scores)
+        if self._on_features:
+            inputs = self._feature_rows(features)
+        else:
+            inputs = Rows(self._evidence(features))
+        coef, intercept = self.coef_.take(rows, axis=0), self.intercept_[rows]
+        suits_float32 = getattr(self, "_suits_float32", False)
+        return linear_outputs(inputs, coef, intercept, output, suits_float32)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
         if self.estimator is not None:
             tags.input_tags = get_tags(self.estimator).input_tags
         return tags
 
 
-def _is_numeric_table(X: Any) -> bool:
-    try:
-        check_array(X, dtype=np.float64)
-    except (TypeError, ValueError):
-        return False
-    return True
+def _labels(y: Any) -> np.ndarray:
+    # scikit-learn's check takes longer than a small prediction.
+    return y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y)

@@ -1,7 +1,7 @@
 """A small convolutional network that predicts attributes, trained from scratch."""
 
 import math
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,21 +9,22 @@ from scipy.sparse import issparse
 from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.preprocessing import LabelBinarizer
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags, assert_all_finite, check_random_state
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import (
     check_array,
     check_consistent_length,
-    check_is_fitted,
     column_or_1d,
 )
 from tqdm.auto import trange
 
-from .._estimators.base import fitting
-from .._sklearn import Interval
+from .._engine.rows import Rows
+from .._estimators.accuracy import accuracy
+from .._estimators.base import BELOW_ONE, COUNT, POSITIVE, fitting
+from .._estimators.validation import check_fitted
 from . import _conv_net
 from ._device import check_device
-from ._pixels import validate_pixels
+from ._pixels import standardise, validate_pixels
 
 
 class AttributeCNN(ClassifierMixin, BaseEstimator):
@@ -93,11 +94,11 @@ class AttributeCNN(ClassifierMixin, BaseEstimator):
     _parameter_constraints: ClassVar[dict] = {
         "n_filters": ["array-like"],
         "shared_trunk": ["boolean"],
-        "dropout": [Interval(Real, 0, 1, closed="left")],
-        "max_iter": [Interval(Integral, 1, None, closed="left")],
-        "learning_rate": [Interval(Real, 0, None, closed="neither")],
-        "batch_size": [Interval(Integral, 1, None, closed="left")],
-        "image_size": [Interval(Integral, 1, None, closed="left"), None],
+        "dropout": [BELOW_ONE],
+        "max_iter": [COUNT],
+        "learning_rate": [POSITIVE],
+        "batch_size": [COUNT],
+        "image_size": [COUNT, None],
         "device": [str],
         "random_state": ["random_state"],
         "verbose": ["verbose"],
@@ -151,18 +152,16 @@ class AttributeCNN(ClassifierMixin, BaseEstimator):
         if (X_val is None) != (y_val is None):
             raise ValueError("Give both X_val and y_val, or neither.")
         device = check_device(self.device)
-        images = _with_channels(validate_pixels(self, X, reset=True))
+        images = self._images(X, reset=True)
         targets = self._learn_targets(y)
         check_consistent_length(images, targets)
-        self.mean_ = images.mean(axis=(0, 1, 2), dtype=np.float64)
-        spread = images.std(axis=(0, 1, 2), dtype=np.float64)
-        self.scale_ = np.where(spread > 1e-12 * np.abs(self.mean_), spread, 1)
+        self.mean_, self.scale_ = _channel_statistics(images)
 
         validation = None
         if X_val is not None:
-            validation = _with_channels(validate_pixels(self, X_val, reset=False)), _dense(y_val)
+            validation = self._images(X_val), _dense(y_val)
             check_consistent_length(*validation)
-        self._train(self._standardise(images, np.float32), targets, validation, device)
+        self._train(standardise(images, self.mean_, self.scale_), targets, validation, device)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -176,10 +175,11 @@ class AttributeCNN(ClassifierMixin, BaseEstimator):
         Returns
         -------
         ndarray of shape (n_images, n_classes)
-            The columns follow `classes_`.
+            In float32. The columns follow `classes_`.
         """
-        check_is_fitted(self)
-        return self._probabilities(_with_channels(validate_pixels(self, X, reset=False)))
+        check_fitted(self, "networks_")
+        logits = self._logits(self._images(X))
+        return expit(logits) if self._multilabel else softmax(logits, axis=1)
 
     def predict(self, X: Any) -> np.ndarray:
         """Give each image's attributes or class.
@@ -194,7 +194,33 @@ class AttributeCNN(ClassifierMixin, BaseEstimator):
         ndarray of shape (n_images, n_attributes) or (n_images,)
             In the form of the `y` given to `fit`.
         """
-        return self._decide(self.predict_proba(X))
+        check_fitted(self, "networks_")
+        return self._decide(self._logits(self._images(X)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the share of the images whose class, or whose every attribute, is right.
+
+        Parameters
+        ----------
+        X : sequence of paths, PIL images or arrays
+            In the form given to `fit`.
+        y : array-like of shape (n_images, n_attributes) or (n_images,)
+            The truth.
+        sample_weight : array-like of shape (n_images,), default=None
+            Weights of the images.
+
+        Returns
+        -------
+        float
+        """
+        return accuracy(y, self.predict(X), sample_weight)
+
+    def _images(self, X: Any, reset: bool = False) -> np.ndarray:
+        """Rows become single pixels, and grey images get one channel."""
+        pixels = validate_pixels(self, X, reset)
+        if not np.isfinite(pixels).all():
+            assert_all_finite(pixels, input_name="X")
+        return pixels[:, None, None] if pixels.ndim == 2 else pixels.reshape(*pixels.shape[:3], -1)
 
     def _learn_targets(self, y: Any) -> np.ndarray:
         """Set `classes_`, and return `y` as a 0/1 matrix with a column for each."""
@@ -235,31 +261,24 @@ class AttributeCNN(ClassifierMixin, BaseEstimator):
                 raise ValueError(f"Training diverged: lower learning_rate={self.learning_rate}.")
             self.networks_ = trainer.export()
             if validation is not None:
-                predicted = self._decide(self._probabilities(validation[0]))
+                predicted = self._decide(self._logits(validation[0]))
                 right = predicted == validation[1].reshape(predicted.shape)
                 scores.append(np.atleast_1d(right.mean(axis=0)))
         self.n_iter_ = self.max_iter
         if scores:
             self.validation_scores_ = np.array(scores)
 
-    def _standardise(self, images: np.ndarray, dtype: Any) -> np.ndarray:
-        # NumPy is slow to broadcast over a few channels, so each vector is spread over an image.
-        mean, scale = (
-            np.full(images.shape[1:], x, images.dtype) for x in (self.mean_, self.scale_)
-        )
-        standard = images - mean
-        standard /= scale
-        return standard.astype(dtype, copy=False)
-
-    def _probabilities(self, images: np.ndarray) -> np.ndarray:
-        images = self._standardise(images, images.dtype)
+    def _logits(self, images: np.ndarray) -> np.ndarray:
+        images = standardise(images, self.mean_, self.scale_)
         logits = _conv_net.infer(self.networks_, images, check_device(self.device))
-        return expit(logits) if self._multilabel else softmax(logits, axis=1)
+        if not np.isfinite(logits).all():
+            raise ValueError("The input contains a value too large to use.")
+        return logits
 
-    def _decide(self, probabilities: np.ndarray) -> np.ndarray:
+    def _decide(self, logits: np.ndarray) -> np.ndarray:
         if self._multilabel:
-            return (probabilities > 0.5).astype(int)
-        return self.classes_[probabilities.argmax(axis=1)]
+            return (logits > 0).astype(int)
+        return self.classes_[logits.argmax(axis=1)]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -268,9 +287,14 @@ class AttributeCNN(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def _with_channels(pixels: np.ndarray) -> np.ndarray:
-    """View rows as single pixels, and grey images as having one channel."""
-    return np.expand_dims(pixels, {2: (1, 2), 3: (3,), 4: ()}[pixels.ndim])
+def _channel_statistics(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each channel's mean and standard deviation, or 1 for a constant one."""
+    # Whole lines first, since NumPy and the kernels are both slow on a few columns.
+    width, channels = images.shape[2:]
+    lines = Rows(images.reshape(-1, width * channels)).moments()
+    means, variances = (x.reshape(width, channels) for x in (lines.mean, lines.deviation**2))
+    mean, spread = means.mean(axis=0), np.sqrt(variances.mean(axis=0) + means.var(axis=0))
+    return mean, np.where(spread > 1e-12 * np.abs(mean), spread, 1)
 
 
 def _dense(y: Any) -> np.ndarray:

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from .._extras import require
-from ._prepacking import prepack
+from ._pixels import standardise
+from ._streamlining import fold_normalisation, use_fast_products
 
 _IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
 # transformers patches torch's global state while it builds a model.
@@ -36,7 +37,7 @@ class Backbone:
         """
         torch = require("torch", "torch")
         # Permuting without a copy keeps the channels last, which convolutions run fastest on.
-        inputs = torch.from_numpy((pixels - self.mean) / self.std).permute(0, 3, 1, 2)
+        inputs = torch.from_numpy(standardise(pixels, self.mean, self.std)).permute(0, 3, 1, 2)
         with torch.inference_mode():
             inputs = inputs.to(self.model.device, self.model.dtype)
             output = self.model(pixel_values=inputs, **self.forward_options)
@@ -60,7 +61,9 @@ def load_backbone(name: str | os.PathLike, device: Any, precision: str) -> Backb
         name = os.path.abspath(name)
         saved_at = max((file.stat().st_mtime_ns for file in Path(name).iterdir()), default=0)
     if precision == "auto":
-        native = require("torch", "torch").cpu._is_avx512_bf16_supported()
+        # An older torch cannot tell, and gets float32.
+        capabilities = getattr(require("torch", "torch").cpu, "get_capabilities", dict)
+        native = capabilities().get("avx512_bf16")
         precision = "bfloat16" if native and device.type == "cpu" else "float32"
     with _LOADING:
         return _load(name, saved_at, device, precision)
@@ -95,9 +98,12 @@ def _load(name: str, saved_at: int | None, device: Any, precision: str) -> Backb
     if "pixel_values" not in arguments:
         raise ValueError(f"The backbone {name!r} is a {type(model).__name__}: it takes no images.")
 
-    model = model.eval().to(device, getattr(torch, precision), memory_format=torch.channels_last)
+    fold_normalisation(model.eval())
+    model.requires_grad_(False).to(
+        device, getattr(torch, precision), memory_format=torch.channels_last
+    )
     if device.type == "cpu":
-        prepack(model)
+        use_fast_products(model)
     options = {key: True for key in ["interpolate_pos_encoding"] if key in arguments}
     return Backbone(model, *_pixel_statistics(name), options)
 

@@ -1,16 +1,16 @@
 """Pooled features of a pretrained network."""
 
 import os
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from .._sklearn import Interval, StrOptions, fit_context
+from .._estimators.base import COUNT, fitting
+from .._estimators.validation import check_fitted
+from .._sklearn import StrOptions
 from ._backbone import Backbone, load_backbone
 from ._device import check_device
 from ._pixels import read_squares
@@ -65,10 +65,10 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     _parameter_constraints: ClassVar[dict] = {
         "backbone": [str, os.PathLike],
         "pooling": [StrOptions(set(POOLINGS))],
-        "image_size": [Interval(Integral, 1, None, closed="left")],
-        "grid": [Interval(Integral, 1, None, closed="left")],
+        "image_size": [COUNT],
+        "grid": [COUNT],
         "precision": [StrOptions({"auto", "float32", "bfloat16"})],
-        "batch_size": [Interval(Integral, 1, None, closed="left")],
+        "batch_size": [COUNT],
         "device": [str],
         "verbose": ["verbose"],
     }
@@ -94,7 +94,7 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         self.device = device
         self.verbose = verbose
 
-    @fit_context
+    @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
         """Load the backbone and check that it runs with these parameters.
 
@@ -133,7 +133,7 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         ndarray of shape (n_images, n_features_out_)
             The features, in float32.
         """
-        check_is_fitted(self)
+        check_fitted(self, "n_features_out_")
         images, backbone = check_images(X), self._load()
         # One image per core stays in its cache and needs no barrier between layers. It also
         # keeps bfloat16's coarse rounding from depending on the shape of a batch.

@@ -31,6 +31,12 @@ def initialise(
     return [array.astype(np.float32) for array in network]
 
 
+def _tensor(torch: Any, array: np.ndarray, device: Any) -> Any:
+    """In float32, and not copied if it can be helped. Filters keep their channels last."""
+    tensor = torch.from_numpy(np.require(array, np.float32, "W")).to(device)
+    return tensor.contiguous(memory_format=torch.channels_last) if array.ndim == 4 else tensor
+
+
 def _forward(networks: list[list[Any]], images: Any, drop: Any = None) -> Any:
     """The logits of all the networks side by side, for images (n, height, width, channels)."""
     torch = require("torch", "torch")
@@ -49,14 +55,15 @@ def _forward(networks: list[list[Any]], images: Any, drop: Any = None) -> Any:
 
 
 def infer(networks: list[Network], images: np.ndarray, device: Any) -> np.ndarray:
-    """The logits of the images, in their float type."""
+    """The logits of float32 images."""
     torch = require("torch", "torch")
-    batches = torch.from_numpy(np.ascontiguousarray(images)).split(_INFERENCE_BATCH)
-    tensors = [
-        [torch.tensor(array, dtype=batches[0].dtype, device=device) for array in network]
-        for network in networks
-    ]
-    return np.vstack([_forward(tensors, batch.to(device)).cpu().numpy() for batch in batches])
+    with torch.inference_mode():
+        tensors = [[_tensor(torch, array, device) for array in network] for network in networks]
+        logits = []
+        for start in range(0, len(images), _INFERENCE_BATCH):
+            batch = torch.from_numpy(images[start : start + _INFERENCE_BATCH]).to(device)
+            logits.append(_forward(tensors, batch).cpu().numpy())
+    return np.concatenate(logits)
 
 
 class Trainer:
@@ -68,10 +75,12 @@ class Trainer:
         self._torch = torch = require("torch", "torch")
         self._device, self._dropout = device, dropout
         self._networks = [
-            [torch.tensor(array, device=device, requires_grad=True) for array in network]
+            [_tensor(torch, array, device).clone().requires_grad_() for array in network]
             for network in networks
         ]
-        self._optimiser = torch.optim.Adam([tensor for net in self._networks for tensor in net])
+        self._optimiser = torch.optim.Adam(
+            [tensor for net in self._networks for tensor in net], fused=True
+        )
         self._generator = torch.Generator(device).manual_seed(seed)
         self._loss = torch.nn.BCEWithLogitsLoss() if multilabel else torch.nn.CrossEntropyLoss()
 
@@ -92,7 +101,7 @@ class Trainer:
 
     def export(self) -> list[Network]:
         """Copy the current weights."""
-        return [[tensor.numpy(force=True).copy() for tensor in net] for net in self._networks]
+        return [[tensor.numpy(force=True).copy("K") for tensor in net] for net in self._networks]
 
     def _drop(self, features: Any) -> Any:
         noise = self._torch.rand(features.shape, generator=self._generator, device=self._device)

@@ -1,10 +1,12 @@
 """The check of a `device` parameter."""
 
+import functools
 from typing import Any
 
 from .._extras import require
 
 
+@functools.lru_cache(maxsize=8)
 def check_device(name: str) -> Any:
     """Return the torch device called `name`, or raise if this machine lacks it."""
     torch = require("torch", "torch")

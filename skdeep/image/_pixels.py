@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_array, validate_data
+from scipy.sparse import issparse
+from sklearn.utils.validation import check_array
 
+from .._estimators.validation import check_rows
 from .._extras import require
-from ._reading import check_images, read_image
+from ._reading import check_images, is_path, read_image
 
-_FLOATS = [np.float64, np.float32]
 _DEFAULT_SIZE = 32
 _LARGEST_SIZE = 2048
 
@@ -21,13 +22,26 @@ def read_squares(images: list[Any], size: int) -> np.ndarray:
     return np.stack([np.asarray(fit(read_image(image), (size, size))) for image in images])
 
 
+def standardise(images: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """(images - mean) / scale in float32, with one mean and scale, or one for each channel."""
+    # NumPy is slow to broadcast over a few channels, so each vector is spread over a line.
+    vectors = np.empty((2, *images.shape[2:]), np.result_type(images.dtype, np.float32))
+    vectors[0], vectors[1] = mean, scale
+    standard = np.subtract(images, vectors[0], order="C")
+    standard /= vectors[1]
+    return standard.astype(np.float32, copy=False)
+
+
 def validate_pixels(estimator: Any, X: Any, reset: bool) -> np.ndarray:
-    """Return `X` as floats: rows, grey images (n, h, w) or images (n, h, w, channels).
+    """Return `X` as numbers: rows, grey images (n, h, w) or images (n, h, w, channels).
 
     Numbers of one shape are taken as they are, since whitened images have no range, unless
     `estimator.image_size` is set. Anything else is read as RGB from 0 to 255. With `reset`,
     the choice and the shape are stored on the estimator, to hold for all later input.
+    The caller must look for NaN and infinity.
     """
+    if issparse(X):
+        raise TypeError("Images cannot be sparse. Convert them with toarray().")
     if reset:
         estimator._read_size = estimator.image_size or (_DEFAULT_SIZE if _needs_reading(X) else 0)
     if estimator._read_size:
@@ -38,9 +52,11 @@ def validate_pixels(estimator: Any, X: Any, reset: bool) -> np.ndarray:
             "and cannot resize files or images to match. Set image_size and fit again."
         )
     elif len(_item_shapes(X).pop()) < 2:
-        X = validate_data(estimator, X, dtype=_FLOATS, reset=reset)
-    else:
-        X = check_array(X, dtype=_FLOATS, allow_nd=True, input_name="X", estimator=estimator)
+        X = check_rows(estimator, X, reset).X
+    elif type(X) is not np.ndarray or X.dtype.kind not in "biuf":
+        X = check_array(
+            X, dtype=[np.float64, np.float32], allow_nd=True, input_name="X", estimator=estimator
+        )
 
     if X.ndim > 4 or X.size == 0:
         raise ValueError(f"Expected rows or images, got an array of shape {X.shape}.")
@@ -75,7 +91,7 @@ def _needs_reading(X: Any) -> bool:
 
 
 def _is_picture(item: Any) -> bool:
-    return isinstance(item, str | bytes) or hasattr(item, "__fspath__") or hasattr(item, "getbands")
+    return is_path(item) or hasattr(item, "getbands")
 
 
 def _is_item(item: Any) -> bool:

@@ -1,18 +1,22 @@
 """Contrast normalisation and ZCA whitening."""
 
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import linalg
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags, assert_all_finite
 
-from .._estimators.base import fitting
-from .._sklearn import Interval
+from .._engine.rows import Rows
+from .._estimators.base import COUNT, POSITIVE, fitting
+from .._estimators.blas import lower_gram, product
+from .._estimators.validation import check_fitted, float_type
+from .._rules.forward import map_rows
+from .._rules.whitening import whiten
 from ._pixels import validate_pixels
 
-_FEW_ROWS = 16
+# Under this width, float64 costs so little that only float32 input goes without it.
+_NARROW = 256
 
 
 class ZCAWhitening(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -60,9 +64,9 @@ class ZCAWhitening(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """
 
     _parameter_constraints: ClassVar[dict] = {
-        "epsilon": [Interval(Real, 0, None, closed="neither")],
-        "contrast_epsilon": [Interval(Real, 0, None, closed="neither"), None],
-        "image_size": [Interval(Integral, 1, None, closed="left"), None],
+        "epsilon": [POSITIVE],
+        "contrast_epsilon": [POSITIVE, None],
+        "image_size": [COUNT, None],
     }
     input_shape_: tuple[int, ...]
 
@@ -92,21 +96,15 @@ class ZCAWhitening(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         -------
         self : ZCAWhitening
         """
-        rows = self._normalise(validate_pixels(self, X, reset=True), np.float64)
-        self.n_features_in_ = rows.shape[1]
-        self.mean_ = rows.mean(axis=0)
-        rows -= self.mean_
-        degrees = max(len(rows) - 1, 1)
-        if len(rows) < rows.shape[1]:
-            # A thin SVD never forms the covariance, which is too large for all but thumbnails.
-            _, singular_values, self.components_ = np.linalg.svd(rows, full_matrices=False)
-            self.explained_variance_ = singular_values**2 / degrees
-        else:
-            variances, axes = np.linalg.eigh(rows.T @ rows / degrees)
-            self.explained_variance_ = variances[::-1].clip(0)
-            self.components_ = np.ascontiguousarray(axes.T[::-1])
-            half = self.components_ * (self.explained_variance_[:, None] + self.epsilon) ** -0.25
-            self._matrix = half.T @ half
+        pixels = validate_pixels(self, X, reset=True)
+        rows = self._normalise(pixels, np.float32 if self._suits_float32(pixels) else np.float64)
+        n_rows, self.n_features_in_ = rows.shape
+        self.mean_ = rows.mean(axis=0, dtype=np.float64)
+        rows -= self.mean_.astype(rows.dtype)
+        squares, self.components_ = _principal_axes(rows)
+        self.explained_variance_ = squares.astype(np.float64) / max(n_rows - 1, 1)
+        if len(self.components_) == self.n_features_in_:
+            self._combine_components()
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -122,29 +120,63 @@ class ZCAWhitening(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         ndarray of shape (n_images, *input_shape_)
             Rows for rows, images for images.
         """
-        check_is_fitted(self)
+        check_fitted(self, "components_")
         pixels = validate_pixels(self, X, reset=False)
-        if len(self.components_) == self.n_features_in_:
-            # Rounding the matrix to float32 takes longer than a few rows' product.
-            dtype = pixels.dtype if len(pixels) > _FEW_ROWS else np.float64
-            rows = self._normalise(pixels, dtype)
-            rows -= self.mean_.astype(dtype)
-            white = rows @ self._matrix.astype(dtype, copy=False)
+        rows = Rows(pixels.reshape(len(pixels), -1))
+        if self.components_.dtype == np.float32 and self.contrast_epsilon is not None:
+            white = np.empty(rows.X.shape, float_type(rows))
+            settings = rows.width, self.contrast_epsilon
+            state = {"matrix": self._matrix, "shift": self._shift}
+            if not map_rows(
+                whiten, *settings, state=state, rows=rows, out=white, widest=rows.width
+            ):
+                return white.reshape(pixels.shape)
+            # The kernels met NaN, which is refused below, or values that need float64.
+            white = self._whiten(pixels, np.float64)
         else:
-            # Directions outside the components had no variance, so they all get the same gain.
-            # The two terms can nearly cancel, which needs float64.
-            rows = self._normalise(pixels, np.float64) - self.mean_
-            floor_gain = self.epsilon**-0.5
-            extra_gain = (self.explained_variance_ + self.epsilon) ** -0.5 - floor_gain
-            white = floor_gain * rows + (rows @ self.components_.T * extra_gain) @ self.components_
-        return white.reshape(pixels.shape).astype(pixels.dtype, copy=False)
+            white = self._whiten(pixels, self.components_.dtype)
+        return white.reshape(pixels.shape).astype(float_type(rows), copy=False)
+
+    def _suits_float32(self, pixels: np.ndarray) -> bool:
+        """Whether float32 is worth using, and keeps three digits of the result or more."""
+        width = pixels[0].size
+        if len(pixels) <= width or (width < _NARROW and pixels.dtype != np.float32):
+            return False
+        peak = max(abs(float(pixels.min())), abs(float(pixels.max())))
+        if self.contrast_epsilon is not None:
+            if peak > 1e3 * self.contrast_epsilon**0.5:
+                return False
+            peak = 1
+        # No eigenvalue exceeds width * peak**2, and each is off by 1e-8 of that or less.
+        return peak * width**0.5 <= (1e5 * self.epsilon) ** 0.5 and 1e-12 < self.epsilon < 1e12
+
+    def _combine_components(self) -> None:
+        """Set the whitening matrix, and what it makes of the mean."""
+        axes = self.components_
+        gains = ((self.explained_variance_ + self.epsilon) ** -0.5).astype(axes.dtype)
+        if self.contrast_epsilon is not None:
+            # Normalised rows have no constant part, and `whiten` needs the matrix to ignore one.
+            axes = axes - axes.mean(axis=1, keepdims=True)
+        self._matrix = product(axes.T, gains[:, None] * axes)
+        self._shift = product(self.mean_[None].astype(axes.dtype), self._matrix)
+
+    def _whiten(self, pixels: np.ndarray, dtype: Any) -> np.ndarray:
+        rows = self._normalise(pixels, dtype)
+        rows -= self.mean_.astype(dtype)
+        if len(self.components_) == self.n_features_in_:
+            return rows @ self._matrix
+        # Directions outside the components had no variance, so they all get the same gain.
+        floor_gain = self.epsilon**-0.5
+        extra_gain = (self.explained_variance_ + self.epsilon) ** -0.5 - floor_gain
+        return floor_gain * rows + (rows @ self.components_.T * extra_gain) @ self.components_
 
     def _normalise(self, pixels: np.ndarray, dtype: Any) -> np.ndarray:
         rows = pixels.reshape(len(pixels), -1).astype(dtype)
+        assert_all_finite(rows, input_name="X")
         if self.contrast_epsilon is not None:
             rows -= rows.mean(axis=1, keepdims=True)
-            variance = np.einsum("ij,ij->i", rows, rows, dtype=np.float64) / rows.shape[1]
-            rows /= np.sqrt(variance + self.contrast_epsilon).astype(dtype)[:, None]
+            variance = np.einsum("ij,ij->i", rows, rows) / rows.shape[1]
+            rows /= np.sqrt(variance + self.contrast_epsilon)[:, None]
         return rows
 
     def __sklearn_tags__(self) -> Tags:
@@ -152,3 +184,18 @@ class ZCAWhitening(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         tags.input_tags.three_d_array = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _principal_axes(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sum of squares along each axis, falling, and the axes as rows."""
+    # With fewer images than pixels, the images' products with one another are the smaller matrix.
+    wide = len(centred) <= centred.shape[1]
+    gram = lower_gram(centred.T if wide else centred)
+    if not np.isfinite(gram.trace()):
+        raise ValueError("The input contains a value too large to use.")
+    squares, vectors = linalg.eigh(gram, overwrite_a=True, check_finite=False, driver="evd")
+    squares, vectors = squares[::-1].clip(0), np.ascontiguousarray(vectors.T[::-1])
+    if not wide:
+        return squares, vectors
+    kept = squares > 1e-13 * squares[0]  # The rest is rounding, and gives no direction.
+    return squares[kept], product(vectors, centred)[kept] / np.sqrt(squares[kept, None])

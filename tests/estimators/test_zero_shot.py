@@ -6,9 +6,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import softmax
+from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import recall_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
@@ -184,16 +185,70 @@ def test_score_is_the_weighted_mean_recall():
     predicted = model.predict(X, np.unique(y))
     expected = recall_score(y, predicted, average="macro", sample_weight=weights)
     assert model.score(X, y, weights) == pytest.approx(expected)
-    with pytest.raises(ValueError, match="all zero"):
+    with pytest.raises(ValueError, match="non-zero"):
         model.score(X, y, 0 * weights)
 
 
-@pytest.mark.parametrize("method", ["eszsl", "dap"])
-def test_float32_rows_agree_and_are_checked(method):
-    model, rows = fitted(method), X.astype(np.float32)
-    assert_allclose(model.predict_proba(rows), model.predict_proba(X), atol=1e-4)
-    assert np.isfinite(model.predict_proba(np.sign(rows) * np.float32(3e38))).all()
+def wide_rows(n_rows, width=300, share=0.5):
+    """Enough entries for the kernels. Each attribute raises some columns, on unequal scales."""
+    rng = np.random.default_rng(1)
+    means = TABLE[y[:n_rows]][:, np.arange(width) % 8]
+    return rng.normal(means, 0.5) * (rng.random(means.shape) < share) * np.logspace(-2, 2, width)
+
+
+@pytest.mark.parametrize("form", [np.array, np.float32, sparse.csr_array])
+@pytest.mark.parametrize("share", [0.02, 0.5])
+def test_default_predictor_is_scikit_learns_logistic_regression(form, share):
+    rows = wide_rows(400, share=share)
+    model = ZeroShotClassifier(None, TABLE, "dap").fit(form(rows), y[:400])
+    regression = OneVsRestClassifier(LogisticRegression(C=1 / 300, tol=1e-8))
+    expected = make_pipeline(StandardScaler(), regression).fit(rows, TABLE[y[:400]])
+    assert_allclose(model.predict_attributes(form(rows)), expected.predict_proba(rows), atol=1e-3)
+
+
+def test_default_predictor_converges_on_separable_rows_with_a_rare_class():
+    labels = np.arange(5000) < 2
+    rows = np.c_[labels, np.random.default_rng(0).standard_cauchy(5000)]
+    expected = make_pipeline(StandardScaler(), LogisticRegression(C=1 / 2, tol=1e-8))
+    found = ZeroShotClassifier(method="dap").fit(rows, labels).predict_attributes(rows)
+    assert_allclose(found, expected.fit(rows, labels).predict_proba(rows), atol=0.02)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [np.array, np.float32, sparse.csr_array, np.asfortranarray, lambda X: X + 1e6],
+    ids=["float64", "float32", "CSR", "by columns", "far from 0"],
+)
+@pytest.mark.parametrize(("n_rows", "share"), [(200, 0.5), (400, 0.5), (400, 0.02)])
+def test_eszsl_is_ridge_regression_for_any_shape_and_form(form, n_rows, share):
+    rows, labels = wide_rows(n_rows, share=share), y[:n_rows] % 4
+    # With a class for each attribute, the targets are the centred indicators, up to a factor.
+    ridge = make_pipeline(StandardScaler(), Ridge(0.5 * n_rows)).fit(rows, np.eye(4)[labels] - 0.25)
+    scores = ridge.predict(rows)
+    model = ZeroShotClassifier(alpha=0.5).fit(form(rows), labels)
+    assert_allclose(model.predict_proba(form(rows)), softmax(scores / scores.std(), 1), atol=1e-4)
+
+
+def test_wide_sparse_rows_are_read_through_their_attributes():
+    rows = sparse.csr_array(wide_rows(400, 5000, 0.02))
+    seen = SEEN[:400]
+    model = ZeroShotClassifier(None, TABLE).fit(rows[seen], y[:400][seen])
+    assert model.coef_.shape == (40, 16)
+    assert model.score(rows[~seen], y[:400][~seen]) > 0.5
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("n_rows", [4, 400], ids=["NumPy", "kernels"])
+def test_rows_agree_with_themselves_alone_and_are_checked(method, form, n_rows):
+    model = ZeroShotClassifier(None, TABLE, method).fit(wide_rows(400), y[:400])
+    rows = wide_rows(n_rows).astype(np.float32)
+    alone = model.predict_proba(rows[3:4].astype(float))
+    assert_allclose(model.predict_proba(form(rows))[3:4], alone, rtol=1e-4)
+    assert np.isfinite(model.predict_proba(form(np.sign(rows) * np.float32(3e38)))).all()
     for value, name in [(np.nan, "NaN"), (np.inf, "infinity")]:
         rows[3, 1] = value
         with pytest.raises(ValueError, match=name):
-            model.predict(rows)
+            model.predict(form(rows))
+        with pytest.raises(ValueError, match=name):
+            clone(model).fit(form(rows), y[:n_rows])

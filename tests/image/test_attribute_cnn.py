@@ -62,13 +62,23 @@ def test_pickle_is_free_of_torch_and_rows_are_independent():
     model = AttributeCNN(max_iter=1, random_state=0).fit(X, Y)
     stored = pickle.dumps(model)
     assert b"torch" not in stored
-    assert_allclose(pickle.loads(stored).predict_proba(X[::-7]), model.predict_proba(X)[::-7])
+    assert_allclose(pickle.loads(stored).predict_proba(X[::-7]), model.predict_proba(X)[::-7], 1e-5)
+
+
+def test_channel_statistics_and_checks_on_pixels():
+    model = AttributeCNN(max_iter=1, random_state=0).fit(X + 1e9, Y)
+    assert_allclose(model.mean_ - 1e9, X.mean(axis=(0, 1, 2)), rtol=1e-6)
+    assert_allclose(model.scale_, X.std(axis=(0, 1, 2)), rtol=1e-6)
+    assert_allclose(model.predict_proba(X + 1e9), model.fit(X, Y).predict_proba(X), atol=1e-4)
+    with pytest.raises(ValueError, match="NaN"):
+        model.predict(np.where(X > 235, np.nan, X))
 
 
 def test_grey_images_string_labels_and_ragged_batches():
     names = np.where(Y[:101, 0], "z", "a")
     model = AttributeCNN(max_iter=10, batch_size=10, random_state=0).fit(X[:101, ..., 0], names)
     assert_array_equal(model.predict(X[:101, ..., 0]), names)
+    assert model.score(X[:4, ..., 0], np.r_[names[:3], ["other"]]) == 0.75
 
 
 @pytest.mark.parametrize("method", ["dap", "sparse_dap", "eszsl"])

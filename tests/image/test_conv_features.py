@@ -49,6 +49,22 @@ def test_matches_the_network(resnet, pooling, reduce):
     assert np.linalg.norm(coarse - expected) < 0.02 * np.linalg.norm(expected)
 
 
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_wide_layers_and_trained_normalisation_match_the_network(tmp_path, precision):
+    torch.manual_seed(0)
+    config = transformers.ResNetConfig(
+        embedding_size=8, hidden_sizes=[256, 256], depths=[1, 1], layer_type="basic"
+    )
+    model = transformers.ResNetModel(config)
+    for _ in range(5):
+        model(3 * torch.randn(2, 3, 16, 16) + 1)  # moves the running statistics
+    model.save_pretrained(tmp_path)
+    expected = reference(tmp_path).transpose(0, 2, 3, 1).reshape(12, -1)
+    found = ConvFeatures(tmp_path, image_size=32, grid=4, precision=precision).fit_transform(IMAGES)
+    error = np.linalg.norm(found - expected) / np.linalg.norm(expected)
+    assert error < {"float32": 1e-5, "bfloat16": 0.02}[precision]
+
+
 def test_transformer_gives_its_class_token_then_its_patches(tmp_path):
     config = transformers.ViTConfig(**TRANSFORMER, intermediate_size=8, image_size=48, patch_size=8)
     transformers.ViTModel(config, add_pooling_layer=False).save_pretrained(tmp_path)

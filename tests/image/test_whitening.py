@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
+from sklearn.datasets import load_sample_image
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -15,13 +16,50 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("n_pixels", [10, 108], ids=["more rows", "more pixels"])
+def textbook(train, new, epsilon=0.1, contrast_epsilon=5):
+    X = np.vstack([train, new]).astype(float)
+    if contrast_epsilon:
+        X = (X - X.mean(1, keepdims=True)) / np.sqrt(X.var(1, keepdims=True) + contrast_epsilon)
+    train, new = np.split(X, [len(train)])
+    variances, axes = np.linalg.eigh(np.cov(train.T))
+    return (new - train.mean(axis=0)) @ (axes / np.sqrt(variances + epsilon)) @ axes.T
+
+
+@pytest.mark.parametrize("n_pixels", [10, 40, 108], ids=["more rows", "as many", "more pixels"])
 def test_matches_the_textbook_formula_on_new_rows(n_pixels):
-    X = IMAGES.reshape(60, -1)[:, :n_pixels].astype(float)
-    rows = (X - X.mean(axis=1, keepdims=True)) / np.sqrt(X.var(axis=1, keepdims=True) + 5)
-    variances, axes = np.linalg.eigh(np.cov(rows[:40].T))
-    expected = (rows[40:] - rows[:40].mean(axis=0)) @ (axes / np.sqrt(variances + 0.1)) @ axes.T
-    assert_allclose(ZCAWhitening().fit(X[:40]).transform(X[40:]), expected, atol=1e-10)
+    train, new = np.split(IMAGES.reshape(60, -1)[:, :n_pixels].astype(float), [40])
+    assert_allclose(ZCAWhitening().fit(train).transform(new), textbook(train, new), atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("form", "settings", "tolerance"),
+    [
+        (np.uint8, {}, 1e-3),
+        (np.float32, {}, 1e-3),
+        (np.float64, {}, 1e-3),
+        (lambda X: X * (X > 150), {}, 1e-3),
+        (lambda X: np.float32(X / 255), {"contrast_epsilon": None}, 1e-3),
+        # Where float32 would fail.
+        (np.float32, {"epsilon": 1e-6}, 1e-5),
+        (np.float32, {"contrast_epsilon": None}, 1e-5),
+        (lambda X: X + 1e8, {}, 1e-5),
+    ],
+)
+def test_patches_of_a_photograph_match_the_formula(form, settings, tolerance):
+    photo = load_sample_image("china.jpg")[:420].reshape(42, 10, 64, 10, 3)
+    X = form(photo.swapaxes(1, 2).reshape(-1, 300))
+    expected = textbook(X[::3], X[1::9], **settings)
+    white = ZCAWhitening(**settings).fit(X[::3]).transform(X[1::9])
+    assert_allclose(white, expected, atol=tolerance * expected.std())
+
+
+def test_float32_fit_refuses_nan_and_survives_huge_values():
+    X = IMAGES.reshape(60, -1)[:, :20].astype(np.float32)
+    model = ZCAWhitening().fit(X)
+    assert_allclose(model.transform(X * 1e30), textbook(X, X * 1e30), atol=1e-3)
+    for value, name in [(np.nan, "NaN"), (np.inf, "infinity")]:
+        with pytest.raises(ValueError, match=name):
+            model.transform(np.where(X > 250, value, X))
 
 
 def test_covariance_becomes_the_identity():

@@ -1,0 +1,48 @@
+"""Any multi-label classifier, or a Pipeline that ends in one, as a predictor of attributes."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+from sklearn.pipeline import Pipeline
+
+from .attribute_logistic import AttributeLogistic
+
+
+def fit_predictor(predictor: Any, X: Any, attributes: np.ndarray) -> Any:
+    """Fit `predictor`, and return the features that its last step was fitted on."""
+    if attributes.shape[1] == 1:
+        attributes = attributes.ravel()
+    if not isinstance(predictor, Pipeline):
+        predictor.fit(X, attributes)
+        return X
+    # In two parts, so that costly features are computed once.
+    name, classifier = predictor.steps[-1]
+    features = predictor.set_params(**{name: "passthrough"}).fit_transform(X, attributes)
+    predictor.set_params(**{name: classifier.fit(features, attributes)})
+    return features
+
+
+def transformers(predictor: Any) -> list[Any]:
+    """The steps that lead from X to the features."""
+    if not isinstance(predictor, Pipeline):
+        return []
+    return [step for _, step in predictor.steps[:-1] if step not in (None, "passthrough")]
+
+
+def extract_features(predictor: Any, X: Any) -> Any:
+    for step in transformers(predictor):
+        X = step.transform(X)
+    return X
+
+
+def predict_presence(predictor: Any, features: Any, n_attributes: int, odds: bool) -> np.ndarray:
+    """The probability of each attribute. With `odds`, its distance from 1 matters too."""
+    classifier = predictor[-1] if isinstance(predictor, Pipeline) else predictor
+    if odds and isinstance(classifier, AttributeLogistic):
+        return expit(classifier.decision_function(features))
+    answer = classifier.predict_proba(features)
+    if isinstance(answer, list):  # Forests and MultiOutputClassifier give an array each.
+        answer = np.column_stack([pair[:, 1] for pair in answer])
+    # A lone attribute is a binary problem, whose last column is the one we want.
+    return np.asarray(answer, np.float64)[:, -n_attributes:]
