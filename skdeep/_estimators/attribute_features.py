@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,26 +11,19 @@ from sklearn.utils import assert_all_finite
 
 from .._engine.rows import Rows
 from .._rules.forward import Dense, propagate
-from .._units import Bernoulli, Linear, Softmax, Unit
+from .._units import Bernoulli, Linear
 from .blas import lower_gram, product
 
 # With fewer entries than this, NumPy is done before the kernels have started.
 _FEW_ENTRIES = 2**14
 # From this share of non-zeros on, dense products are the faster.
 _DENSE = 0.05
+_TOO_LARGE = "The input contains a value too large to use."
+_LINEAR, _LOGISTIC = Linear(), Bernoulli()
 
 
-def _softmax(fields: np.ndarray) -> np.ndarray:
-    odds = np.exp(fields - fields.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
-
-
-# Each as a unit for the kernels, and as a function of float64 arrays.
-OUTPUTS: dict[str, tuple[Unit, Callable[[np.ndarray], np.ndarray]]] = {
-    "linear": (Linear(), np.asarray),
-    "logistic": (Bernoulli(), expit),
-    "softmax": (Softmax(), _softmax),
-}
+def _stays_sparse(rows: Rows) -> bool:
+    return rows.is_sparse and rows.X.nnz < _DENSE * len(rows) * rows.width
 
 
 class Standardised:
@@ -40,21 +32,27 @@ class Standardised:
     def __init__(self, rows: Rows, dtype: Any):
         X, self.shape = rows.X, rows.X.shape
         assert_all_finite(X, input_name="X")
-        moments = rows.moments()
-        self._mean, deviation = moments.mean, moments.deviation
-        self._gain = 1 / np.where(deviation > 1e-12 * np.abs(self._mean), deviation, np.inf)
-        self._is_sparse = rows.is_sparse and X.nnz < _DENSE * math.prod(self.shape)
+        self._is_sparse = _stays_sparse(rows)
         if self._is_sparse:
-            self.dtype = np.dtype(np.float64)
+            moments = rows.moments()
+            self._learn_scaling(moments.mean, moments.deviation)
             self._values = sparse.csr_array(X) @ sparse.diags_array(self._gain)
             self._centre = self._mean * self._gain
         else:
-            X = X.toarray() if rows.is_sparse else X
-            self.dtype = np.dtype(dtype)
-            exact = np.result_type(X.dtype, dtype if self.suits_float32 else np.float64)
-            centred = np.subtract(X, self._mean.astype(exact))
-            centred *= self._gain.astype(exact)
+            # In NumPy, since the kernels' threads would spin against those of BLAS.
+            centred = (X.toarray() if rows.is_sparse else X).astype(np.float64)
+            mean = centred.mean(axis=0)
+            centred -= mean
+            self._learn_scaling(mean, np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(rows)))
+            centred *= self._gain
             self._values = centred.astype(dtype, copy=False)
+        self.dtype = self._values.dtype
+
+    def _learn_scaling(self, mean: np.ndarray, deviation: np.ndarray) -> None:
+        if not np.isfinite(deviation).all():
+            raise ValueError(_TOO_LARGE)
+        self._mean = mean
+        self._gain = 1 / np.where(deviation > 1e-10 * np.abs(mean), deviation, np.inf)
 
     @property
     def suits_float32(self) -> bool:
@@ -90,13 +88,15 @@ class Standardised:
 
 
 def linear_outputs(
-    rows: Rows, coef: np.ndarray, intercept: np.ndarray, output: str, suits_float32: bool
+    rows: Rows, coef: np.ndarray, intercept: np.ndarray, suits_float32: bool, logistic: bool = False
 ) -> np.ndarray:
-    """One of `OUTPUTS` of X @ coef.T + intercept, as float64. Raises on NaN and infinity."""
-    unit, function = OUTPUTS[output]
+    """X @ coef.T + intercept, or its logistic function, as float64. Raises on NaN and infinity."""
     if suits_float32 and rows.X.size > _FEW_ENTRIES:
-        layer = Dense(unit, rows.width, len(coef), "coef", "intercept")
-        state = {"coef": coef.T, "intercept": intercept, "fill": np.zeros(rows.width)}
+        # Transposed weights are the faster for few outputs, but the kernels then make rows dense.
+        transposed = not _stays_sparse(rows)
+        unit = _LOGISTIC if logistic else _LINEAR
+        layer = Dense(unit, rows.width, len(coef), "coef", "bias", transposed)
+        state = {"coef": coef if transposed else coef.T, "bias": intercept}
         # What the kernels refuse is explained, or computed after all, below.
         with contextlib.suppress(ValueError):
             outputs, incomplete = propagate((layer,), state, rows, np.float64)
@@ -108,5 +108,5 @@ def linear_outputs(
         # NaN and infinity carry through to the fields, which are far fewer to check.
         if not math.isfinite(fields.sum()):
             assert_all_finite(rows.X, input_name="X")
-            raise ValueError("The input contains a value too large to use.")
-    return function(fields)
+            raise ValueError(_TOO_LARGE)
+    return expit(fields) if logistic else fields

@@ -32,20 +32,20 @@ class AttributeLogistic(BaseEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The log-odds that each attribute is present."""
-        return self._outputs(X, "linear")
+        return self._outputs(X, logistic=False)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability that each attribute is present."""
-        return self._outputs(X, "logistic")
+        return self._outputs(X, logistic=True)
 
-    def _outputs(self, X: Any, output: str) -> np.ndarray:
+    def _outputs(self, X: Any, logistic: bool) -> np.ndarray:
         rows, coef, intercept = check_rows(self, X), self.coef_, self.intercept_
         if hasattr(self, "mean_") and hasattr(self, "scale_"):
             # Older files hold the weights of standardised features.
             coef = coef / self.scale_
             intercept = intercept - coef @ self.mean_
         suits_float32 = getattr(self, "_suits_float32", False)
-        return linear_outputs(rows, coef, intercept, output, suits_float32)
+        return linear_outputs(rows, coef, intercept, suits_float32, logistic)
 
 
 def _minimise(features: Standardised, targets: np.ndarray, penalty: float) -> np.ndarray:

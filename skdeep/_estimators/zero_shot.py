@@ -11,7 +11,7 @@ from sklearn.utils.validation import assert_all_finite, check_consistent_length,
 from .._engine.rows import Rows
 from .._sklearn import HasMethods, StrOptions, check_sample_weight
 from . import attribute_scoring as scoring
-from .attribute_features import OUTPUTS, linear_outputs
+from .attribute_features import linear_outputs
 from .attribute_logistic import AttributeLogistic
 from .attribute_predictor import extract_features, fit_predictor, predict_presence, transformers
 from .attribute_table import check_distinct, find_rows, find_twins, read_table
@@ -196,7 +196,7 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         ndarray of shape (n_samples, n_candidates)
             The columns follow the candidates.
         """
-        return self._scores(X, self._candidate_rows(classes), "softmax")
+        return scoring.softmax(self._scores(X, self._candidate_rows(classes)))
 
     def predict_attributes(self, X: Any) -> np.ndarray:
         """Give the probability that each row has each attribute.
@@ -247,7 +247,8 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             weights = check_sample_weight(sample_weight, y, ensure_non_negative=True)
             right = right * weights
         totals = np.bincount(codes, weights)
-        recalls = np.bincount(codes, right)[totals > 0] / totals[totals > 0]
+        counted = totals > 0
+        recalls = np.bincount(codes, right)[counted] / totals[counted]
         return float(recalls.sum() / len(recalls))
 
     def _learn_table(self) -> np.ndarray:
@@ -311,21 +312,20 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             return None
         return None if rows.is_sparse and rows.width > _WIDEST_SPARSE else rows
 
-    def _scores(self, X: Any, rows: np.ndarray, output: str = "linear") -> np.ndarray:
-        """One of `OUTPUTS` of the scores of the classes in these rows of the table."""
+    def _scores(self, X: Any, rows: np.ndarray) -> np.ndarray:
+        """The scores of the classes in these rows of the table."""
         features = extract_features(self.estimator_, X)
         if not hasattr(self, "coef_"):
             used = np.ix_(rows, self.support_)
             evidence = self._evidence(features)
-            scores = scoring.dap_scores(evidence, self.signatures_[used], self.weights_[used])
-            return OUTPUTS[output][1](scores)
+            return scoring.dap_scores(evidence, self.signatures_[used], self.weights_[used])
         if self._on_features:
             inputs = self._feature_rows(features)
         else:
             inputs = Rows(self._evidence(features))
         coef, intercept = self.coef_.take(rows, axis=0), self.intercept_[rows]
         suits_float32 = getattr(self, "_suits_float32", False)
-        return linear_outputs(inputs, coef, intercept, output, suits_float32)
+        return linear_outputs(inputs, coef, intercept, suits_float32)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

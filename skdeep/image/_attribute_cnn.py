@@ -18,7 +18,6 @@ from sklearn.utils.validation import (
 )
 from tqdm.auto import trange
 
-from .._engine.rows import Rows
 from .._estimators.accuracy import accuracy
 from .._estimators.base import BELOW_ONE, COUNT, POSITIVE, fitting
 from .._estimators.validation import check_fitted
@@ -289,10 +288,11 @@ class AttributeCNN(ClassifierMixin, BaseEstimator):
 
 def _channel_statistics(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each channel's mean and standard deviation, or 1 for a constant one."""
-    # Whole lines first, since NumPy and the kernels are both slow on a few columns.
-    width, channels = images.shape[2:]
-    lines = Rows(images.reshape(-1, width * channels)).moments()
-    means, variances = (x.reshape(width, channels) for x in (lines.mean, lines.deviation**2))
+    # Each pixel on its own first, since NumPy is slow to reduce to a few columns.
+    centred = images.astype(np.float64)
+    centred -= (means := centred.mean(axis=0))
+    variances = np.einsum("i...,i...->...", centred, centred) / len(images)
+    means, variances = (x.reshape(-1, images.shape[3]) for x in (means, variances))
     mean, spread = means.mean(axis=0), np.sqrt(variances.mean(axis=0) + means.var(axis=0))
     return mean, np.where(spread > 1e-12 * np.abs(mean), spread, 1)
 

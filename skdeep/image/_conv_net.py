@@ -12,7 +12,7 @@ from .._extras import require
 Network = list[np.ndarray]
 
 _KERNEL = 5
-_INFERENCE_BATCH = 64
+_INFERENCE_BATCH = 32
 
 
 def initialise(
@@ -37,6 +37,16 @@ def _tensor(torch: Any, array: np.ndarray, device: Any) -> Any:
     return tensor.contiguous(memory_format=torch.channels_last) if array.ndim == 4 else tensor
 
 
+def _pool(torch: Any, maps: Any) -> Any:
+    """The maximum of each 2 x 2 window."""
+    n_images, _, height, width = maps.shape
+    if maps.requires_grad or n_images < 4 or height % 2 or width % 2:
+        return torch.max_pool2d(maps, 2, ceil_mode=True)
+    # That also finds where each maximum is, which takes three times as long.
+    maps = torch.maximum(maps[:, :, ::2], maps[:, :, 1::2])
+    return torch.maximum(maps[..., ::2], maps[..., 1::2])
+
+
 def _forward(networks: list[list[Any]], images: Any, drop: Any = None) -> Any:
     """The logits of all the networks side by side, for images (n, height, width, channels)."""
     torch = require("torch", "torch")
@@ -47,7 +57,7 @@ def _forward(networks: list[list[Any]], images: Any, drop: Any = None) -> Any:
         for weights, biases in zip(convolutions[::2], convolutions[1::2], strict=True):
             maps = functional.conv2d(maps, weights, biases, padding="same")
             # Pooling commutes with the rectifier, and leaves it a quarter of the work.
-            maps = functional.max_pool2d(maps, 2, ceil_mode=True).relu()
+            maps = _pool(torch, maps).relu()
         features = maps.permute(0, 2, 3, 1).flatten(1)
         features = drop(features) if drop else features
         logits.append(functional.linear(features, output_weights, output_biases))
@@ -104,5 +114,9 @@ class Trainer:
         return [[tensor.numpy(force=True).copy("K") for tensor in net] for net in self._networks]
 
     def _drop(self, features: Any) -> Any:
-        noise = self._torch.rand(features.shape, generator=self._generator, device=self._device)
-        return features * (noise >= self._dropout) / (1 - self._dropout)
+        torch, size = self._torch, features.numel()
+        # torch's generator is slow, so each draw of 64 bits decides on four features.
+        bits = torch.empty(-(-size // 4), dtype=torch.int64, device=self._device)
+        noise = bits.random_(-(2**63), None, generator=self._generator).view(torch.int16)[:size]
+        kept = noise.view(features.shape) >= int(self._dropout * 2**16) - 2**15
+        return features * kept.float().div_(1 - self._dropout)

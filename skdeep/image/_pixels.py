@@ -24,8 +24,10 @@ def read_squares(images: list[Any], size: int) -> np.ndarray:
 
 def standardise(images: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """(images - mean) / scale in float32, with one mean and scale, or one for each channel."""
-    # NumPy is slow to broadcast over a few channels, so each vector is spread over a line.
-    vectors = np.empty((2, *images.shape[2:]), np.result_type(images.dtype, np.float32))
+    # NumPy is slow to broadcast over a few channels, so each vector is spread over a line,
+    # or over a whole image where there are enough of them to repay it.
+    shape = images.shape[1 if len(images) > 16 else 2 :]
+    vectors = np.empty((2, *shape), np.result_type(images.dtype, np.float32))
     vectors[0], vectors[1] = mean, scale
     standard = np.subtract(images, vectors[0], order="C")
     standard /= vectors[1]
