@@ -74,12 +74,12 @@ def _color(
     return {
         **{f"color_{name}": np.cbrt(amount) for name, amount in zip(_HUES, hues, strict=True)},
         "color_entropy": entr(colors).sum(),
-        "color_brightness": grey.mean(),
-        "color_top_brightness": grey[: len(grey) // 4].mean(),
+        "color_brightness": _mean(grey),
+        "color_top_brightness": _mean(grey[: len(grey) // 4]),
         "color_contrast": np.sqrt(grey.std()),
-        "color_saturation": saturation.mean(),
-        "color_center_saturation": _center(saturation).mean() - saturation.mean(),
-        "color_center_redness": _center(red_green).mean() - red_green.mean(),
+        "color_saturation": _mean(saturation),
+        "color_center_saturation": _mean(_center(saturation)) - _mean(saturation),
+        "color_center_redness": _mean(_center(red_green)) - _mean(red_green),
         "color_red_green_skew": _skew(red_green),
         "color_yellow_blue_skew": _skew(yellow_blue),
         "color_red_yellow_correlation": _correlation(red_green, yellow_blue),
@@ -102,7 +102,7 @@ def _texture(
         "texture_roughness": _log_ratio(np.abs(_laplacian(greys[2])), coarse),
         "texture_spot_polarity": _polarity(spots, np.abs(spots)),
         "texture_top_lighting": -_polarity(edges[1].dy, medium),
-        "texture_edge_brightness": _weighted_mean(grey[1:-1, 1:-1] - grey.mean(), medium),
+        "texture_edge_brightness": _weighted_mean(grey[1:-1, 1:-1] - _mean(grey), medium),
         "texture_color_edges": _log_ratio(color_edges, medium),
     }
 
@@ -115,11 +115,11 @@ def _shape(edges: list[_Edges]) -> dict[str, Any]:
     return {
         "shape_rectilinearity": _weighted_mean(2 * vertical**2 - 1, fine.strength),
         "shape_center_verticality": _weighted_mean(_center(vertical), _center(fine.strength)),
-        "shape_fine_straightness": straight.mean(),
-        "shape_center_straightness": _center(straight).mean(),
+        "shape_fine_straightness": _mean(straight),
+        "shape_center_straightness": _mean(_center(straight)),
         "shape_medium_straightness": _weighted_mean(_coherence(medium), medium.strength),
         "shape_coarse_straightness": _weighted_mean(_coherence(coarse), coarse.strength),
-        "shape_center_outline": np.sqrt(_center(coarse.strength).mean()),
+        "shape_center_outline": np.sqrt(_mean(_center(coarse.strength))),
         "shape_center_focus": _log_ratio(_center(fine.strength), fine.strength),
     }
 
@@ -164,10 +164,16 @@ def _coherence(edges: _Edges) -> np.ndarray:
 
 
 def _blur(plane: np.ndarray) -> np.ndarray:
-    """Average over 5 x 5 windows."""
-    p = np.pad(plane, 2, mode="symmetric")
-    p = p[:-4] + p[1:-3] + p[2:-2] + p[3:-1] + p[4:]
-    return (p[:, :-4] + p[:, 1:-3] + p[:, 2:-2] + p[:, 3:-1] + p[:, 4:]) / 25
+    """Average over 5 x 5 windows, mirrored at the border."""
+    height, width = plane.shape
+    p = np.concatenate([plane[1::-1], plane, plane[:-3:-1]])
+    lines = np.zeros((height + 1, width + 4), plane.dtype)
+    lines[:-1, 2:-2] = p[:-4] + p[1:-3] + p[2:-2] + p[3:-1] + p[4:]
+    lines[:, 0], lines[:, 1], lines[:, -2], lines[:, -1] = (lines[:, i] for i in (3, 2, -3, -4))
+    # Along all lines as one, which NumPy does faster. What spills over their ends is cut off.
+    p = lines.ravel()[: height * (width + 4) + 4]
+    sums = p[:-4] + p[1:-3] + p[2:-2] + p[3:-1] + p[4:]
+    return sums.reshape(height, -1)[:, :width] / 25
 
 
 def _binary_patterns(plane: np.ndarray) -> np.ndarray:
@@ -177,8 +183,13 @@ def _binary_patterns(plane: np.ndarray) -> np.ndarray:
     codes = np.zeros(middle.shape, dtype=np.uint8)
     for row, column in _RING:
         codes += codes
-        codes += plane[row : row + height, column : column + width] >= middle
+        codes += (plane[row : row + height, column : column + width] >= middle).view(np.uint8)
     return np.bincount(codes.ravel(), minlength=256) / codes.size
+
+
+def _mean(plane: np.ndarray) -> Any:
+    """The same as `plane.mean()`, whose preparations take longer than these sums."""
+    return np.add.reduce(plane, None) / plane.size
 
 
 def _norm(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -186,24 +197,24 @@ def _norm(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def _skew(plane: np.ndarray) -> float:
-    centered = plane - plane.mean()
+    centered = plane - _mean(plane)
     squares = centered**2
-    return np.arcsinh((squares * centered).mean() / (np.sqrt(squares.mean()) + 0.01) ** 3)
+    return np.arcsinh(_mean(squares * centered) / (np.sqrt(_mean(squares)) + 0.01) ** 3)
 
 
 def _correlation(x: np.ndarray, y: np.ndarray) -> float:
-    x, y = x - x.mean(), y - y.mean()
-    return (x * y).mean() / (np.sqrt((x * x).mean() * (y * y).mean()) + 1e-4)
+    x, y = x - _mean(x), y - _mean(y)
+    return _mean(x * y) / (np.sqrt(_mean(x * x) * _mean(y * y)) + 1e-4)
 
 
 def _polarity(signed: np.ndarray, size: np.ndarray) -> float:
     """From -1 to 1: the sign that the largest responses tend to have."""
-    return (signed * size).mean() / ((size * size).mean() + 1e-6)
+    return _mean(signed * size) / (_mean(size * size) + 1e-6)
 
 
 def _weighted_mean(values: np.ndarray, weights: np.ndarray) -> float:
-    return (values * weights).mean() / (weights.mean() + 1e-3)
+    return _mean(values * weights) / (_mean(weights) + 1e-3)
 
 
 def _log_ratio(top: np.ndarray, bottom: np.ndarray) -> float:
-    return np.log((top.mean() + 1e-3) / (bottom.mean() + 1e-3))
+    return np.log((_mean(top) + 1e-3) / (_mean(bottom) + 1e-3))
