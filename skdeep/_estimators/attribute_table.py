@@ -8,13 +8,15 @@ import numpy as np
 
 def read_table(table: Any) -> tuple[np.ndarray, np.ndarray]:
     """Check a DataFrame or array of attributes; return its sorted labels and their rows."""
+    is_frame = hasattr(table, "columns") and hasattr(table, "iloc")
+    if is_frame:
+        table = _without_padding(table)
     cells = np.asarray(table)
     if cells.ndim != 2 or cells.size == 0:
         raise ValueError(
             "class_attributes must have a row per class and a column per attribute, but its "
             f"shape is {cells.shape}. If it came from a file, check the separator."
         )
-    is_frame = hasattr(table, "columns") and hasattr(table, "index")
     labels = list(table.index) if is_frame else list(range(len(cells)))
     names = list(table.columns) if is_frame else list(range(cells.shape[1]))
 
@@ -26,10 +28,27 @@ def read_table(table: Any) -> tuple[np.ndarray, np.ndarray]:
             f"class {labels[row]!r} is {cells[row].tolist()[column]!r}. Class labels belong in "
             "the index."
         )
+    if is_frame and table.index.to_frame().isna().any(axis=None):
+        raise ValueError("class_attributes has a row of values with no class label.")
+    parts, last = values[:-1], values[-1]
+    if len(parts) > 2 and (last > parts.max(axis=0)).any() and np.allclose(parts.sum(axis=0), last):
+        warnings.warn(
+            f"The last row of class_attributes, {labels[-1]!r}, is the sum of the others. "
+            "If it is a total, drop it, or it counts as a class.",
+            stacklevel=2,
+        )
     classes, rows, counts = np.unique(labels, return_index=True, return_counts=True)
     if counts.max() > 1:
         raise ValueError(f"class_attributes has several rows for {classes[counts > 1].tolist()}.")
     return classes, values[rows]
+
+
+def _without_padding(frame: Any) -> Any:
+    """Drop the empty, nameless rows and columns that spreadsheets save around a table."""
+    empty = frame.isna().to_numpy()
+    no_label = frame.index.to_frame().isna().to_numpy().all(axis=1)
+    no_name = np.array([str(name).startswith("Unnamed: ") for name in frame.columns], bool)
+    return frame.iloc[~(no_label & empty.all(axis=1)), ~(no_name & empty.all(axis=0))]
 
 
 def _number(cell: Any) -> float:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _SPECK = 0.01  # Share of the largest piece's area under which a piece is dropped.
 _MAX_LABEL = 31  # An image with no brighter pixel looks black, so its values are labels.
+_MAX_LEVELS = 64  # With more, an image is a smooth map.
 
 
 @validate_params(
@@ -33,8 +34,8 @@ def load_masks(
     """Read a folder of masks, each cropped to its object and stretched to one size.
 
     The object is the opaque part of an image that has a transparent part, and the bright part
-    of any other. Pieces under 1% of the largest one's area are dropped, since one stray pixel
-    would otherwise move the crop.
+    of any other; in a map of labels or flat colours, it is all but the darkest. Pieces under
+    1% of the largest one's area are dropped, since one stray pixel would otherwise move the crop.
 
     Parameters
     ----------
@@ -44,7 +45,8 @@ def load_masks(
     size : int or (int, int)
         The side of the result, or its height and width.
     invert : bool, default=False
-        Take the dark part as the object, for masks drawn in black on white.
+        Take the dark part as the object, for masks drawn on white. It does not affect an image
+        that has a transparent part.
 
     Returns
     -------
@@ -73,7 +75,7 @@ def load_masks(
         if mask[[0, -1]].all() and mask[:, [0, -1]].all() and not mask.all():
             warnings.warn(
                 f"The object in '{file}' covers the whole border. "
-                f"If that is the background, pass invert={not invert}.",
+                f"If that is the background, pass invert={not invert}, or make it transparent.",
                 stacklevel=3,
             )
         cropped = pil.fromarray(_crop(mask).astype(np.float32))
@@ -90,22 +92,35 @@ def _find_object(picture: Image, invert: bool) -> np.ndarray:
         if not opaque.all():
             return opaque
     if is_deep(picture) or picture.mode == "L":
-        values = np.asarray(picture)
+        bands = [picture]
     else:
-        # The brightest channel, since luminance would lose an object painted in pure blue.
-        values = np.maximum.reduce([np.asarray(band) for band in picture.convert("RGB").split()])
-        if picture.mode == "P" and not values.any():  # Labels saved with a blank palette.
-            values = np.asarray(picture)
-    return _bright(values) != invert
+        colours = picture.convert("RGB")
+        blank_palette = picture.mode == "P" and colours.getbbox() is None  # It hides labels.
+        bands = [picture] if blank_palette else list(colours.split())
+    planes = [np.nan_to_num(np.asarray(band)) for band in bands]
+    # The channel that stands out most, since luminance would lose an object painted in pure blue.
+    contrast = np.maximum.reduce([x.max() - x if invert else x - x.min() for x in planes])
+    if not contrast.any():  # One colour: all object, or none.
+        return np.full(contrast.shape, any(plane.any() for plane in planes) != invert)
+    return _bright(contrast - contrast.min())
 
 
 def _bright(values: np.ndarray) -> np.ndarray:
-    values = np.nan_to_num(values)
     peak = values.max()
-    if peak <= 0 or (peak <= _MAX_LABEL and values.dtype.kind != "f"):
-        return values > 0
     # Half way up, which JPEG ringing stays under and a soft edge crosses at its middle.
-    return values >= peak / 2
+    bright, marked = values >= peak / 2, values > 0
+    if peak == 0 or (peak <= _MAX_LABEL and values.dtype.kind != "f"):
+        return marked
+    return marked if (marked != bright).any() and _has_flat_levels(values) else bright
+
+
+def _has_flat_levels(values: np.ndarray) -> bool:
+    """Whether every value fills a 3 x 3 square somewhere, as labels do and noise does not."""
+    levels = np.unique(values)
+    if len(levels) > _MAX_LEVELS:
+        return False
+    flat = ndimage.minimum_filter(values, 3) == ndimage.maximum_filter(values, 3)
+    return len(np.unique(values[flat])) == len(levels)
 
 
 def _crop(mask: np.ndarray) -> np.ndarray:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import struct
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -82,7 +84,9 @@ def read_image(image: Any) -> Image:
     if is_deep(picture):
         # Pillow's own conversion clips these modes at 255 where it should scale them.
         values = np.asarray(picture)
-        picture = pil.fromarray(_to_bytes(values, _name(image), sixteen_bit=picture.mode != "F"))
+        # Mode "I" holds both 16-bit PGM files and arrays of plain integers.
+        sixteen_bit = picture.mode != "F" and (picture.mode != "I" or values.max() > 255)
+        picture = pil.fromarray(_to_bytes(values, _name(image), sixteen_bit))
     if picture.has_transparency_data:
         white = pil.new("RGBA", picture.size, "white")
         picture = pil.alpha_composite(white, picture.convert("RGBA"))
@@ -92,18 +96,16 @@ def read_image(image: Any) -> Image:
 def open_image(image: Any) -> Image:
     """Decode a path or a PIL image into a new, upright image that keeps its mode."""
     pil = require("PIL.Image", "image")
-    upright = require("PIL.ImageOps", "image").exif_transpose
     try:
         if not is_path(image):
             if 0 in image.size:
                 raise ValueError("it has no pixels")
-            return upright(image)
+            return _upright(image)
         with pil.open(os.fspath(image)) as file:
             # Pillow only warns until a file is twice as large as its limit.
             if pil.MAX_IMAGE_PIXELS and file.width * file.height > pil.MAX_IMAGE_PIXELS:
                 raise pil.DecompressionBombError
-            file.load()
-            return upright(file)
+            return _upright(file)
     except (pil.DecompressionBombError, pil.DecompressionBombWarning) as error:
         raise ValueError(
             f"Cannot read {_name(image)}: it has more than {pil.MAX_IMAGE_PIXELS:,} pixels. "
@@ -113,6 +115,16 @@ def open_image(image: Any) -> Image:
         raise
     except Exception as error:  # Each of Pillow's decoders fails with its own exception types.
         raise ValueError(f"Cannot read {_name(image)}: {error}") from error
+
+
+def _upright(picture: Image) -> Image:
+    picture = picture.copy()
+    # Editors leave malformed EXIF tags, which viewers ignore. Pillow fails on them either before
+    # it knows the orientation, or after it has turned the pixels.
+    with contextlib.suppress(SyntaxError, TypeError, ValueError, AttributeError, struct.error):
+        require("PIL.ImageOps", "image").exif_transpose(picture, in_place=True)
+    picture.info.pop("exif", None)
+    return picture
 
 
 def is_deep(picture: Image) -> bool:

@@ -1,3 +1,4 @@
+import io
 import pickle
 
 import numpy as np
@@ -156,6 +157,7 @@ def test_eszsl_checks_the_columns_itself():
         (pd.DataFrame(TABLE).rename(index={1: 0}), r"several rows for \[0\]"),
         (pd.DataFrame(TABLE).assign(name="gull"), "attribute 'name' of class 0 is 'gull'"),
         (np.where(np.arange(40)[:, None] == 3, np.nan, TABLE), "attribute 0 of class 3 is nan"),
+        (pd.DataFrame(TABLE).rename(index={39: np.nan}), "no class label"),
         (np.ones((40, 3)), "none can be learnt"),
         (TABLE[:, 0], "a row per class"),
     ],
@@ -166,6 +168,17 @@ def test_bad_tables_are_explained_and_leave_no_fit(table, message):
         model.fit(X[SEEN], y[SEEN])
     with pytest.raises(NotFittedError):
         model.predict(X)
+
+
+def test_a_spreadsheets_padding_is_dropped_and_its_total_is_pointed_out():
+    def fit(text):
+        table = pd.read_csv(io.StringIO(text), index_col=0)
+        return ZeroShotClassifier(None, table).fit(np.eye(2), ["cow", "owl"])
+
+    text = "animal,legs,wings,\ncow,4,0,\n,,,\nowl,2,2,\nbee,6,4,\n"
+    assert fit(text).table_.tolist() == [[6, 4], [4, 0], [2, 2]]
+    with pytest.warns(UserWarning, match="'Total', is the sum of the others"):
+        fit(text + "Total,12,6,\n")
 
 
 def test_bad_candidates_are_named():

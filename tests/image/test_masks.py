@@ -9,6 +9,7 @@ SHAPE = np.array([[1, 0, 0, 0], [1, 0, 1, 0], [1, 1, 1, 1]], dtype=np.uint8)
 CROPPED = np.kron(SHAPE, np.ones((9, 9), dtype=np.uint8))
 MASK = np.pad(CROPPED, ((5, 11), (13, 3)))
 ZERO = np.zeros_like(MASK)
+PARTS = MASK * np.where(np.arange(52) < 30, 1, 2)
 
 
 def with_palette(indices, palette):
@@ -33,6 +34,13 @@ FILES = {
     "palette.png": with_palette(MASK, [0, 0, 0, 128, 0, 0]),
     "white_first.png": with_palette(1 - MASK, [255, 255, 255, 0, 0, 0]),
     "blank_palette.png": with_palette(MASK, [0] * 6),
+    "grey_parts.png": Image.fromarray(np.uint8([0, 255, 100])[PARTS]),
+    "instances.png": Image.fromarray(np.uint16([0, 1, 300])[PARTS]),
+    "float_labels.tif": Image.fromarray(np.float32([0, 1, 3])[PARTS]),
+    "coloured_parts.png": Image.fromarray(np.uint8([[0, 0, 0], [255, 0, 0], [0, 0, 99]])[PARTS]),
+    "one_and_two.png": Image.fromarray(MASK + 1),
+    "pale.png": Image.fromarray(MASK * 110 + 140),
+    "colour_map.png": Image.fromarray(np.uint8([[68, 1, 84], [253, 231, 37]])[MASK]),
     "noisy.jpg": Image.fromarray(MASK * 255),
 }
 
@@ -58,8 +66,15 @@ def test_specks_go_and_detached_parts_stay(tmp_path):
     assert_array_equal(load_masks(tmp_path, CROPPED.shape)[0], mask[5:32, 13:49])
 
 
-def test_black_on_white(tmp_path):
-    Image.fromarray(MASK == 0).save(tmp_path / "ink.png")
+@pytest.mark.parametrize("quality", [20, 75, 95, 100])
+def test_jpeg_noise_is_not_taken_for_labels(tmp_path, quality):
+    Image.fromarray(MASK * 255).save(tmp_path / "a.jpg", quality=quality)
+    assert_array_equal(load_masks(tmp_path, CROPPED.shape)[0], CROPPED)
+
+
+@pytest.mark.parametrize("ink", [(0, 0, 0), (160, 160, 160), (255, 0, 0)])
+def test_drawn_on_white(tmp_path, ink):
+    Image.fromarray(np.uint8([(255, 255, 255), ink])[MASK]).save(tmp_path / "ink.png")
     with pytest.warns(UserWarning, match=r"ink\.png.*invert=True"):
         load_masks(tmp_path, 8)
     assert_array_equal(load_masks(tmp_path, (3, 4), invert=True), [SHAPE])

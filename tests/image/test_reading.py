@@ -1,4 +1,5 @@
 import os
+import struct
 import subprocess
 import sys
 
@@ -164,3 +165,18 @@ def test_imports_without_pillow():
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert result.stdout.strip() == "imported"
     assert "[image] extra" in result.stderr
+
+
+def test_malformed_exif_tags_are_ignored_and_the_orientation_is_kept(tmp_path):
+    # Orientation 6, and a resolution that is text where it should be a fraction.
+    tags = struct.pack("<HHHI4sHHI4sI", 2, 274, 3, 1, b"\6", 282, 2, 3, b"72", 0)
+    header = b"Exif\0\0II*\0\x08\0\0\0"
+    Image.fromarray(np.rot90(RGB)).save(tmp_path / "odd.png", exif=header + tags)
+    Image.fromarray(RGB).save(tmp_path / "junk.png", exif=b"Exif\0\0not a table of tags")
+    for name in ("odd.png", "junk.png"):
+        assert_array_equal(read_image(read_image(tmp_path / name)), RGB)
+
+
+def test_a_file_of_plain_integers_is_read_like_their_array(tmp_path):
+    Image.fromarray(GREY.astype(np.int32)).save(tmp_path / "a.tif")
+    assert_array_equal(read_image(tmp_path / "a.tif"), GREY_RGB)
