@@ -291,7 +291,8 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return rows
 
     def _presence(self, features: Any, odds: bool = False) -> np.ndarray:
-        return predict_presence(self.estimator_, features, np.count_nonzero(self.support_), odds)
+        n_attributes = int(np.count_nonzero(self.support_))
+        return predict_presence(self.estimator_, features, n_attributes, odds)
 
     def _evidence(self, features: Any) -> np.ndarray:
         presence = self._presence(features, odds=True)

@@ -62,7 +62,7 @@ def load_backbone(name: str | os.PathLike, device: Any, precision: str) -> Backb
         saved_at = max((file.stat().st_mtime_ns for file in Path(name).iterdir()), default=0)
     if precision == "auto":
         # An older torch cannot tell, and gets float32.
-        capabilities = getattr(require("torch", "torch").cpu, "get_capabilities", dict)
+        capabilities: Any = getattr(require("torch", "torch").cpu, "get_capabilities", dict)
         native = capabilities().get("avx512_bf16")
         precision = "bfloat16" if native and device.type == "cpu" else "float32"
     with _LOADING:

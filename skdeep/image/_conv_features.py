@@ -148,7 +148,10 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
                 features[start : start + step] = self._extract(backbone, batch)
                 bar.update(len(batch))
 
-            run_on_threads(fill, range(0, len(images), step), None if on_cpu else 4)
+            if len(images) == 1 and backbone.model.dtype.itemsize == 4:
+                fill(0)  # In float32, rounding is fine enough for all threads to share an image.
+            else:
+                run_on_threads(fill, range(0, len(images), step), None if on_cpu else 4)
         return features
 
     def _load(self) -> Backbone:

@@ -14,15 +14,15 @@ _MANY_CHANNELS = 256
 
 def fold_normalisation(model: Any) -> None:
     """Merge each batch normalisation into its convolution. Do so before rounding the weights."""
-    nn = require("torch", "torch").nn
+    nn: Any = require("torch", "torch").nn
     for block in list(model.modules()):
         # transformers gives these two names to a convolution and the layer that follows it.
         pair = [getattr(block, name, None) for name in ("convolution", "normalization")]
         if [type(layer) for layer in pair] == [nn.Conv2d, nn.BatchNorm2d]:
             block.convolution = nn.utils.fuse_conv_bn_eval(*pair)
             block.normalization = nn.Identity()
-            if type(getattr(block, "activation", None)) is nn.ReLU:
-                block.activation = nn.ReLU(inplace=True)
+            if isinstance(getattr(block, "activation", None), nn.ReLU):
+                block.activation.inplace = True
 
 
 def use_fast_products(model: Any) -> None:

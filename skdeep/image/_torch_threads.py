@@ -15,6 +15,10 @@ def run_on_threads(task: Callable[[int], None], items: Iterable[int], limit: int
     torch = require("torch", "torch")
     with _CHANGING_THREADS:
         n_workers = torch.get_num_threads()
+    if n_workers == 1:
+        for item in items:
+            task(item)
+        return
     n_workers = min(n_workers, limit or n_workers)
 
     with ThreadPoolExecutor(n_workers, initializer=_go_serial) as executor:
