@@ -60,9 +60,9 @@ def plain_loop(model: torch.nn.Module, batch_size: int, files: list[str]) -> np.
     return torch.cat(features).numpy()
 
 
-def report_speed(files: list[str], backbone: str) -> None:
+def report_speed(files: list[str], backbone: str, precisions: list[str]) -> None:
     runs = {}
-    for precision in ("float32", "bfloat16"):
+    for precision in precisions:
         model = AutoModel.from_pretrained(backbone, dtype=getattr(torch, precision)).eval()
         for batch_size in (8, 32):
             runs[f"loop, {precision}, batch {batch_size}"] = partial(plain_loop, model, batch_size)
@@ -91,6 +91,9 @@ def main() -> None:
     parser.add_argument("what", choices=["accuracy", "precision", "speed", "memory"])
     add_data_options(parser)
     parser.add_argument("--backbone", default=ConvFeatures().backbone, help="for speed and memory")
+    parser.add_argument(
+        "--precisions", nargs="+", default=["float32", "bfloat16"], help="for speed"
+    )
     args = parser.parse_args()
     folders = find_folders(args.data, ["corel1k", "flowers102", "cub100"])
     if not folders:
@@ -104,7 +107,7 @@ def main() -> None:
     elif args.what == "precision":
         report_precision(load_images(folders[0]), args.cache)
     elif args.what == "speed":
-        report_speed(list(load_images(folders[0]).images[:64]), args.backbone)
+        report_speed(list(load_images(folders[0]).images[:32]), args.backbone, args.precisions)
     else:
         report_memory(load_images(folders[0]).images, args.backbone)
 
