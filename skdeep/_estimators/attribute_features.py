@@ -1,6 +1,5 @@
 """Features as the linear zero-shot models read them: standardised to fit, in place to predict."""
 
-import contextlib
 import math
 from typing import Any
 
@@ -9,9 +8,10 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.utils import assert_all_finite
 
+from .._engine.expressions import sigmoid
 from .._engine.rows import Rows
 from .._rules.forward import Dense, propagate
-from .._units import Bernoulli, Linear
+from .._units import Bernoulli, Linear, Unit
 from .blas import lower_gram, product
 
 # With fewer entries than this, NumPy is done before the kernels have started.
@@ -91,22 +91,39 @@ def linear_outputs(
     rows: Rows, coef: np.ndarray, intercept: np.ndarray, suits_float32: bool, logistic: bool = False
 ) -> np.ndarray:
     """X @ coef.T + intercept, or its logistic function, as float64. Raises on NaN and infinity."""
-    if suits_float32 and rows.X.size > _FEW_ENTRIES:
-        # Transposed weights are the faster for few outputs, but the kernels then make rows dense.
-        transposed = not _stays_sparse(rows)
-        unit = _LOGISTIC if logistic else _LINEAR
-        layer = Dense(unit, rows.width, len(coef), "coef", "bias", transposed)
-        state = {"coef": coef if transposed else coef.T, "bias": intercept}
-        # What the kernels refuse is explained, or computed after all, below.
-        with contextlib.suppress(ValueError):
-            outputs, incomplete = propagate((layer,), state, rows, np.float64)
-            if not len(incomplete):
+    X = rows.X
+    if suits_float32 and X.size > _FEW_ENTRIES:
+        if rows.is_sparse or X.dtype != np.float32:
+            outputs = _on_kernels(rows, coef, intercept, _LOGISTIC if logistic else _LINEAR)
+            if outputs is not None:
                 return outputs
+        # BLAS reads float32 rows where they are, which beats the kernels' copy.
+        elif (fields := _finite_fields(X, coef.astype(np.float32), intercept)) is not None:
+            return sigmoid(fields) if logistic else fields  # expit is not vectorised
 
-    with np.errstate(over="ignore", invalid="ignore"):
-        fields = rows.X.dot(coef.T) + intercept
-        # NaN and infinity carry through to the fields, which are far fewer to check.
-        if not math.isfinite(fields.sum()):
-            assert_all_finite(rows.X, input_name="X")
-            raise ValueError(_TOO_LARGE)
+    if (fields := _finite_fields(X, coef, intercept)) is None:
+        assert_all_finite(X, input_name="X")
+        raise ValueError(_TOO_LARGE)
     return expit(fields) if logistic else fields
+
+
+def _on_kernels(
+    rows: Rows, coef: np.ndarray, intercept: np.ndarray, unit: Unit
+) -> np.ndarray | None:
+    """None if the rows hold NaN, or values that float32 cannot."""
+    # Transposed weights are the faster for few outputs, but the kernels then make rows dense.
+    transposed = not _stays_sparse(rows)
+    layer = Dense(unit, rows.width, len(coef), "coef", "bias", transposed)
+    state = {"coef": coef if transposed else coef.T, "bias": intercept}
+    try:
+        outputs, incomplete = propagate((layer,), state, rows, np.float64)
+    except ValueError:
+        return None
+    return None if len(incomplete) else outputs
+
+
+def _finite_fields(X: Any, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray | None:
+    with np.errstate(over="ignore", invalid="ignore"):
+        fields = X @ coef.T + intercept
+        # NaN and infinity carry through to the fields, which are far fewer to check.
+        return fields if math.isfinite(np.add.reduce(fields, None)) else None

@@ -105,4 +105,7 @@ class ColorTextureShape(TransformerMixin, BaseEstimator):
 
 
 def _describe(image: Any) -> np.ndarray:
+    # glibc returns the temporaries' memory to the system after each image, which takes a quarter
+    # of the time, until it has seen a larger block freed.
+    np.empty(2**22, np.uint8)
     return np.fromiter(measure(read_image(image)).values(), dtype=np.float64)

@@ -251,8 +251,8 @@ def test_wide_sparse_rows_are_read_through_their_attributes():
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
-@pytest.mark.parametrize("n_rows", [4, 400], ids=["NumPy", "kernels"])
+@pytest.mark.parametrize("form", [np.float32, np.float64, sparse.csr_array])
+@pytest.mark.parametrize("n_rows", [4, 400], ids=["few", "many"])
 def test_rows_agree_with_themselves_alone_and_are_checked(method, form, n_rows):
     model = ZeroShotClassifier(None, TABLE, method).fit(wide_rows(400), y[:400])
     rows = wide_rows(n_rows).astype(np.float32)
