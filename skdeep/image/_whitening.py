@@ -147,8 +147,8 @@ class ZCAWhitening(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             if peak > 1e3 * self.contrast_epsilon**0.5:
                 return False
             peak = 1
-        # No eigenvalue exceeds width * peak**2, and each is off by 1e-8 of that or less.
-        return peak * width**0.5 <= (1e5 * self.epsilon) ** 0.5 and 1e-12 < self.epsilon < 1e12
+        # No eigenvalue exceeds width * peak**2, and each is off by about 1e-8 of that.
+        return peak * width**0.5 <= (4e4 * self.epsilon) ** 0.5 and 1e-12 < self.epsilon < 1e12
 
     def _combine_components(self) -> None:
         """Set the whitening matrix, and what it makes of the mean."""
