@@ -1,22 +1,22 @@
 """Pooled features of a pretrained network."""
 
 import os
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from skdeep._sklearn import Interval, StrOptions, fit_context
-from skdeep.image._backbone import Backbone, load_backbone
-from skdeep.image._device import check_device
-from skdeep.image._pixels import read_squares
-from skdeep.image._pooling import POOLINGS, pool
-from skdeep.image._reading import check_images
-from skdeep.image._torch_threads import run_on_threads
+from .._estimators.base import COUNT, fitting
+from .._estimators.validation import check_fitted
+from .._sklearn import StrOptions
+from ._backbone import Backbone, load_backbone
+from ._device import check_device
+from ._pixels import read_squares
+from ._pooling import POOLINGS, pool
+from ._reading import check_images
+from ._torch_threads import run_on_threads
 
 
 class ConvFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -57,7 +57,7 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     Examples
     --------
     >>> import numpy as np
-    >>> from skdeep.image import ConvFeatures
+    >>> from . import ConvFeatures
     >>> ConvFeatures().fit_transform([np.zeros((60, 80, 3), np.uint8)]).shape
     (1, 768)
     """
@@ -65,10 +65,10 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     _parameter_constraints: ClassVar[dict] = {
         "backbone": [str, os.PathLike],
         "pooling": [StrOptions(set(POOLINGS))],
-        "image_size": [Interval(Integral, 1, None, closed="left")],
-        "grid": [Interval(Integral, 1, None, closed="left")],
+        "image_size": [COUNT],
+        "grid": [COUNT],
         "precision": [StrOptions({"auto", "float32", "bfloat16"})],
-        "batch_size": [Interval(Integral, 1, None, closed="left")],
+        "batch_size": [COUNT],
         "device": [str],
         "verbose": ["verbose"],
     }
@@ -94,7 +94,7 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         self.device = device
         self.verbose = verbose
 
-    @fit_context
+    @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
         """Load the backbone and check that it runs with these parameters.
 
@@ -133,7 +133,7 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         ndarray of shape (n_images, n_features_out_)
             The features, in float32.
         """
-        check_is_fitted(self)
+        check_fitted(self, "n_features_out_")
         images, backbone = check_images(X), self._load()
         # One image per core stays in its cache and needs no barrier between layers. It also
         # keeps bfloat16's coarse rounding from depending on the shape of a batch.
@@ -148,7 +148,10 @@ class ConvFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
                 features[start : start + step] = self._extract(backbone, batch)
                 bar.update(len(batch))
 
-            run_on_threads(fill, range(0, len(images), step), None if on_cpu else 4)
+            if len(images) == 1 and backbone.model.dtype.itemsize == 4:
+                fill(0)  # In float32, rounding is fine enough for all threads to share an image.
+            else:
+                run_on_threads(fill, range(0, len(images), step), None if on_cpu else 4)
         return features
 
     def _load(self) -> Backbone:

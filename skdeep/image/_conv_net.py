@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from skdeep._extras import require
+from .._extras import require
 
 # Weights, then biases, of each convolution and lastly of the output layer.
 Network = list[np.ndarray]
 
 _KERNEL = 5
-_INFERENCE_BATCH = 64
+_INFERENCE_BATCH = 32
 
 
 def initialise(
@@ -31,6 +31,22 @@ def initialise(
     return [array.astype(np.float32) for array in network]
 
 
+def _tensor(torch: Any, array: np.ndarray, device: Any) -> Any:
+    """In float32, and not copied if it can be helped. Filters keep their channels last."""
+    tensor = torch.from_numpy(np.require(array, np.float32, "W")).to(device)
+    return tensor.contiguous(memory_format=torch.channels_last) if array.ndim == 4 else tensor
+
+
+def _pool(torch: Any, maps: Any) -> Any:
+    """The maximum of each 2 x 2 window."""
+    n_images, _, height, width = maps.shape
+    if maps.requires_grad or n_images < 4 or height % 2 or width % 2:
+        return torch.max_pool2d(maps, 2, ceil_mode=True)
+    # That also finds where each maximum is, which takes three times as long.
+    maps = torch.maximum(maps[:, :, ::2], maps[:, :, 1::2])
+    return torch.maximum(maps[..., ::2], maps[..., 1::2])
+
+
 def _forward(networks: list[list[Any]], images: Any, drop: Any = None) -> Any:
     """The logits of all the networks side by side, for images (n, height, width, channels)."""
     torch = require("torch", "torch")
@@ -41,7 +57,7 @@ def _forward(networks: list[list[Any]], images: Any, drop: Any = None) -> Any:
         for weights, biases in zip(convolutions[::2], convolutions[1::2], strict=True):
             maps = functional.conv2d(maps, weights, biases, padding="same")
             # Pooling commutes with the rectifier, and leaves it a quarter of the work.
-            maps = functional.max_pool2d(maps, 2, ceil_mode=True).relu()
+            maps = _pool(torch, maps).relu()
         features = maps.permute(0, 2, 3, 1).flatten(1)
         features = drop(features) if drop else features
         logits.append(functional.linear(features, output_weights, output_biases))
@@ -49,14 +65,15 @@ def _forward(networks: list[list[Any]], images: Any, drop: Any = None) -> Any:
 
 
 def infer(networks: list[Network], images: np.ndarray, device: Any) -> np.ndarray:
-    """The logits of the images, in their float type."""
+    """The logits of float32 images."""
     torch = require("torch", "torch")
-    batches = torch.from_numpy(np.ascontiguousarray(images)).split(_INFERENCE_BATCH)
-    tensors = [
-        [torch.tensor(array, dtype=batches[0].dtype, device=device) for array in network]
-        for network in networks
-    ]
-    return np.vstack([_forward(tensors, batch.to(device)).cpu().numpy() for batch in batches])
+    with torch.inference_mode():
+        tensors = [[_tensor(torch, array, device) for array in network] for network in networks]
+        logits = []
+        for start in range(0, len(images), _INFERENCE_BATCH):
+            batch = torch.from_numpy(images[start : start + _INFERENCE_BATCH]).to(device)
+            logits.append(_forward(tensors, batch).cpu().numpy())
+    return np.concatenate(logits)
 
 
 class Trainer:
@@ -68,10 +85,12 @@ class Trainer:
         self._torch = torch = require("torch", "torch")
         self._device, self._dropout = device, dropout
         self._networks = [
-            [torch.tensor(array, device=device, requires_grad=True) for array in network]
+            [_tensor(torch, array, device).clone().requires_grad_() for array in network]
             for network in networks
         ]
-        self._optimiser = torch.optim.Adam([tensor for net in self._networks for tensor in net])
+        self._optimiser = torch.optim.Adam(
+            [tensor for net in self._networks for tensor in net], fused=True
+        )
         self._generator = torch.Generator(device).manual_seed(seed)
         self._loss = torch.nn.BCEWithLogitsLoss() if multilabel else torch.nn.CrossEntropyLoss()
 
@@ -92,8 +111,12 @@ class Trainer:
 
     def export(self) -> list[Network]:
         """Copy the current weights."""
-        return [[tensor.numpy(force=True).copy() for tensor in net] for net in self._networks]
+        return [[tensor.numpy(force=True).copy("K") for tensor in net] for net in self._networks]
 
     def _drop(self, features: Any) -> Any:
-        noise = self._torch.rand(features.shape, generator=self._generator, device=self._device)
-        return features * (noise >= self._dropout) / (1 - self._dropout)
+        torch, size = self._torch, features.numel()
+        # torch's generator is slow, so each draw of 64 bits decides on four features.
+        bits = torch.empty(-(-size // 4), dtype=torch.int64, device=self._device)
+        noise = bits.random_(-(2**63), None, generator=self._generator).view(torch.int16)[:size]
+        kept = noise.view(features.shape) >= int(self._dropout * 2**16) - 2**15
+        return features * kept.float().div_(1 - self._dropout)
