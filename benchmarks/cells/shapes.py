@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.base import clone
 
 from peers import LoopDBM, LoopDBN, dense_float32
-from skdeep._rules.chains import default_restarts
+from skdeep._rules.denoising import DENOISING_EFFORT
 
 from .conditions import on_backends, ours
 
@@ -25,20 +25,25 @@ def shape_model(kind, c):
         yield "fit", ours(clone(model).fit, X) | loops(fit)
     yield "transform", ours(model.transform, X) | loops(lambda m: m.transform(X))
     H = c.codes(model.transform(few).astype(np.float32))
+    # A DBM's first call inverts its weights, and BLAS's threads would spin beside the next cells.
+    model.inverse_transform(H)
     peers = loops(lambda m: m.inverse_transform(H))
     yield "inverse_transform", ours(model.inverse_transform, H) | peers
     peers = loops(lambda m: m.gibbs(few, 100))
     yield "sample (from given shapes)", ours(model.sample, start=few, n_steps=100) | peers
 
-    def posterior(X, certainty, *effort):
-        return loops(
-            lambda m: m.posterior(np.nan_to_num(dense_float32(X) - 0.5) * certainty, *effort)
-        )
+    def posterior(sweep, X, certainty, effort):
+        def use(m):
+            evidence = np.nan_to_num(dense_float32(X) - 0.5) * certainty
+            return m.posterior(getattr(m, sweep), evidence, *effort)
+
+        return loops(use)
 
     if (gaps := c.incomplete(n_fewest)) is not None:
-        effort = max(24, default_restarts(model._model())), 80
-        yield "impute", ours(model.impute, gaps) | posterior(gaps, 60, *effort)
-    noisy, effort = c.input(n_fewest), (max(8, default_restarts(model._model())), 50)
-    yield "denoise", ours(model.denoise, noisy, noise=0.1) | posterior(noisy, 4.4, *effort)
+        peers = posterior("completing_sweep", gaps, 60, model._completing_effort)
+        yield "impute", ours(model.impute, gaps) | peers
+    noisy = c.input(n_fewest)
+    peers = posterior("denoising_sweep", noisy, 4.4, DENOISING_EFFORT)
+    yield "denoise", ours(model.denoise, noisy, noise=0.1) | peers
     for method in ("score_samples", "score"):
         yield method, ours(getattr(model, method), few) | loops(lambda m: m.score_samples(few))

@@ -1,6 +1,10 @@
 """Deep Boltzmann machines and belief networks of two hidden layers, as loops on either backend."""
 
+from functools import cached_property
+
 import numpy as np
+
+from skdeep._rules.mean_field import LEAST_CHANGE, MOST_SWEEPS, SWEEPS_BETWEEN_CHECKS
 
 from .rbm import LoopRBM
 
@@ -12,27 +16,54 @@ class LoopDBM:
     @classmethod
     def like(cls, ops, model):
         weights, biases = model.coefs_, model.intercepts_
-        return cls(*(LoopRBM(ops, weights[i], biases[i], biases[i + 1]) for i in (0, 1)))
+        loop = cls(*(LoopRBM(ops, weights[i], biases[i], biases[i + 1]) for i in (0, 1)))
+        loop.activity = ops.array(model.activities_[-1][None])
+        return loop
 
     @classmethod
     def pretrained(cls, ops, X, size, batch):
         low = LoopRBM.random(ops, X.shape[1], size).fit(X, batch)
         return cls(low, LoopRBM.random(ops, size, size).fit(low.transform(X), batch))
 
-    def _sweep(self, v, top, evidence=None):
-        """The visible means and the middle and top states, after one Gibbs sweep."""
-        middle = self.low.draw_hidden(self.low.up(v) + top @ self.high.W.T)
+    def _pixels(self, middle, evidence):
         field = self.low.down(middle)
         if evidence is not None:
             field += evidence
-        return self.ops.sigmoid_(field), middle, self.high.next_hidden(middle)
+        return self.ops.sigmoid_(field)
+
+    def _sweep(self, v, top, evidence=None):
+        """The visible means and the middle and top states, after one Gibbs sweep."""
+        middle = self.low.draw_hidden(self.low.up(v) + top @ self.high.W.T)
+        return self._pixels(middle, evidence), middle, self.high.next_hidden(middle)
+
+    completing_sweep = denoising_sweep = _sweep
+
+    def _updated(self, from_below, top):
+        middle = self.ops.sigmoid_(from_below + top @ self.high.W.T)
+        return middle, self.ops.sigmoid_(self.high.up(middle))
 
     def _mean_field(self, v, n_sweeps):
         from_below, top = self.low.up(v), self.ops.array(np.zeros((1, len(self.high.b))))
         for _ in range(n_sweeps):
-            middle = self.ops.sigmoid_(from_below + top @ self.high.W.T)
-            top = self.ops.sigmoid_(self.high.up(middle))
+            middle, top = self._updated(from_below, top)
         return middle, top
+
+    def _settled(self, v):
+        """Mean field by skdeep's rule for stopping. Rows that have settled leave the batch."""
+        from_below, top = self.low.up(v), self.activity
+        middles, tops = (
+            self.ops.array(np.empty((v.shape[0], n), np.float32)) for n in self.high.W.shape
+        )
+        rows = self.ops.xp.arange(v.shape[0])
+        for _ in range(MOST_SWEEPS // SWEEPS_BETWEEN_CHECKS):
+            for _ in range(SWEEPS_BETWEEN_CHECKS):
+                before, (middle, top) = top, self._updated(from_below, top)
+            middles[rows], tops[rows] = middle, top
+            moving = (abs(top - before) > LEAST_CHANGE).any(1)
+            if not moving.any():
+                break
+            rows, from_below, top = rows[moving], from_below[moving], top[moving]
+        return middles, tops
 
     def _learn(self, rbm, data, model):
         rate = 0.01 / len(data[0])
@@ -57,33 +88,38 @@ class LoopDBM:
             self._learn(self.high, means, (middle, top))
 
     def transform(self, X):
-        return self.ops.to_host(self._mean_field(self.ops.operand(X), 25)[1])
+        return self.ops.to_host(self._settled(self.ops.operand(X))[1])
+
+    @cached_property
+    def _inverse(self):
+        return self.ops.array(np.linalg.pinv(self.ops.to_host(self.high.W), 1e-3))
 
     def inverse_transform(self, H):
-        from_above, v = self.high.down(self.ops.operand(H)), self.low.a[None] * 0
-        for _ in range(25):
-            middle = self.ops.sigmoid_(from_above + v @ self.low.W)
-            v = self.ops.sigmoid_(self.low.down(middle))
-        return self.ops.to_host(v)
+        """The middle means by least squares, with the inverse already known, as in skdeep."""
+        xp = self.ops.xp
+        top = xp.clip(self.ops.array(H), 1e-5, 1 - 1e-5)
+        middle = (xp.log(top / (1 - top)) - self.high.b) @ self._inverse
+        return self.ops.to_host(self._pixels(xp.clip(middle, 0, 1, out=middle), None))
 
     def score_samples(self, X):
         """The mean-field bound: at a fixed point, each entropy is a softplus less a product."""
         v, softplus = self.ops.operand(X), self.ops.softplus
-        middle, top = self._mean_field(v, 25)
+        middle, top = self._settled(v)
         from_above = top @ self.high.W.T
         bound = (softplus(self.low.up(v) + from_above) - middle * from_above).sum(1)
         return self.ops.to_host(bound + softplus(self.high.up(middle)).sum(1) + v @ self.low.a)
 
-    def posterior(self, evidence, n_restarts, n_sweeps):
-        """Mean pixels given added fields, which clamp if large. The restarts run side by side."""
-        fields = self.ops.array(np.tile(evidence, (n_restarts, 1)))
+    def posterior(self, sweep, evidence, n_chains, burn_in, n_sweeps):
+        """Mean pixels given added fields, which clamp if large. The chains run side by side."""
+        fields = self.ops.array(np.tile(evidence, (n_chains, 1)))
         v = self.ops.coin(self.ops.sigmoid_(fields * 1))
-        top, total = self._mean_field(v, 1)[1], v * 0
-        for _ in range(n_sweeps):
-            mean, _, top = self._sweep(v, top, fields)
-            total += mean
+        top, total = self.activity, v * 0
+        for done in range(burn_in + n_sweeps):
+            mean, _, top = sweep(v, top, fields)
+            if done >= burn_in:
+                total += mean
             v = self.ops.coin(mean)
-        return self.ops.to_host(total).reshape(n_restarts, *evidence.shape).mean(0) / n_sweeps
+        return self.ops.to_host(total).reshape(n_chains, *evidence.shape).mean(0) / n_sweeps
 
     def gibbs(self, X, n_steps):
         v = self.ops.operand(X)
@@ -95,7 +131,19 @@ class LoopDBM:
 
 
 class LoopDBN(LoopDBM):
-    """One matrix recognises and generates. A clamped sweep has the same products as in a DBM."""
+    """One matrix recognises and generates."""
+
+    def denoising_sweep(self, v, top, evidence):
+        middle = self.low.next_hidden(v)
+        return self._pixels(middle, evidence), middle, top
+
+    def completing_sweep(self, v, top, evidence):
+        """Through the top RBM, and then twice through the first layer alone."""
+        top = self.high.next_hidden(self.low.next_hidden(v))
+        mean = self._pixels(self.high.next_visible(top), evidence)
+        for _ in range(2):
+            mean, middle, _ = self.denoising_sweep(self.ops.coin(mean), top, evidence)
+        return mean, middle, top
 
     def fit_jointly(self, X, batch, n_gibbs_steps):
         low, high, sigmoid_ = self.low, self.high, self.ops.sigmoid_

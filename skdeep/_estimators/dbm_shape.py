@@ -1,6 +1,5 @@
 """The deep Boltzmann machine for binary masks."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,14 +8,19 @@ from .._engine.executor import State
 from .._engine.rows import Rows
 from .._rules import mean_field
 from .._rules.chains import run_chains
-from .._rules.completion import Effort
+from .._rules.conditionals import Effort
+from .._rules.epochs import Progress
 from .._rules.inference import default_log_partition
+from .._rules.inversion import visible_means
+from .._rules.joint_training import joint_training
 from .._rules.overrelaxation import OverrelaxedSampler
 from .._rules.stack import Model
 from .._units import Bernoulli, Unit
 from .._units.doubled import DoubledBernoulli
+from .monitor import Monitor
 from .shape_model import ShapeModel
-from .shape_training import Stage
+from .shape_stages import Stage
+from .validation import float_type
 
 
 class DBMShapeModel(ShapeModel):
@@ -44,8 +48,7 @@ class DBMShapeModel(ShapeModel):
     max_iter : int or "auto", default="auto"
         Epochs of joint training. "auto" is about 4,000 steps, or fewer for few pixels.
     learning_rate : float or "auto", default="auto"
-        Adam's first step size in joint training; pre-training starts at three times it. "auto"
-        chooses it from the sizes of the first two layers.
+        Adam's first step size in joint training. "auto" is lower for wider layers.
     batch_size : int or "auto", default="auto"
         Masks, and chains, in a step. "auto" is 50.
     algorithm : {"pcd", "cd"}, default="pcd"
@@ -115,26 +118,27 @@ class DBMShapeModel(ShapeModel):
             DoubledBernoulli() if i < n_rbms - 1 else Bernoulli(),
         )
 
-    def _joined(self, rbms: list[State], state: State) -> State:
+    def _joined(self, rbms: list[State]) -> State:
         biases = {f"bias{i}": rbms[i - 1]["bias1"] + rbms[i]["bias0"] for i in range(1, len(rbms))}
         return biases | {f"chain{i + 1}": rbm["chain1"] for i, rbm in enumerate(rbms)}
 
-    def _train_jointly(self, stage: Stage, state: State, train: Callable[..., State]) -> State:
+    def _train_jointly(
+        self, stage: Stage, state: State, progress: Progress, monitor: Monitor
+    ) -> tuple[State, list[float]]:
         plan = replace(stage.plan, algorithm="pcd")
-        stage = replace(stage, name="joint training", rule=mean_field.joint_training, plan=plan)
-        return train(stage, state, self._attributes)
+        stage = replace(stage, name="joint training", rule=joint_training, plan=plan)
+        return stage.run(state, progress, monitor, self._attributes)
 
     def _encode(self, model: Model, rows: Rows) -> np.ndarray:
-        return mean_field.top_means(model, rows)
+        return mean_field.top_means(model, rows, float_type(rows))
 
-    def _decode(self, model: Model, top: Rows) -> np.ndarray:
-        return mean_field.visible_means(model, top.values())
+    def _decode(self, model: Model, top: Rows) -> tuple[np.ndarray, np.ndarray]:
+        return visible_means(model, top, float_type(top), self._scaling())
 
     def _run_chains(self, model: Model, starts: Rows, n_steps: int, seed: int) -> np.ndarray:
-        ends = np.empty((len(starts), starts.width), np.float32)
-        run_chains(
-            replace(model, sampler=OverrelaxedSampler), starts, n_steps, seed, ends, self.device
-        )
+        ends = np.empty((len(starts), starts.width), np.uint8)
+        model = replace(model, sampler=OverrelaxedSampler)
+        run_chains(model, starts, n_steps, seed, ends, self.device)
         return ends
 
     def _log_likelihood_bounds(self, model: Model, rows: Rows) -> np.ndarray:

@@ -1,6 +1,5 @@
 """The deep belief network for binary masks."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -10,14 +9,16 @@ from .._engine.executor import State
 from .._engine.rows import Rows
 from .._rules import belief
 from .._rules.chains import run_chains
-from .._rules.completion import Effort
-from .._rules.forward import Dense, propagate
+from .._rules.conditionals import Effort
+from .._rules.epochs import Progress
+from .._rules.forward import propagate
 from .._rules.inference import default_log_partition
 from .._rules.stack import Model
 from .._rules.wake_sleep import learning_names, renamed, wake_sleep
+from .monitor import Monitor
 from .shape_model import ShapeModel
-from .shape_training import Stage
-from .validation import fitted_array
+from .shape_stages import Stage
+from .validation import fitted_array, float_type
 
 
 class DBNShapeModel(ShapeModel):
@@ -46,8 +47,7 @@ class DBNShapeModel(ShapeModel):
     max_iter : int or "auto", default="auto"
         Epochs of wake-sleep. "auto" is about 4,000 steps, or fewer for few pixels.
     learning_rate : float or "auto", default="auto"
-        Adam's step size: pre-training starts at three times it, and wake-sleep at half. "auto"
-        chooses it from the sizes of the first two layers.
+        Adam's first step size in wake-sleep. "auto" is lower for wider layers.
     batch_size : int or "auto", default="auto"
         Masks, and chains, in a step. "auto" is 50.
     algorithm : {"pcd", "cd"}, default="pcd"
@@ -113,35 +113,40 @@ class DBNShapeModel(ShapeModel):
     _completing_sampler = belief.UpDownSampler
     _denoising_sampler = belief.FirstLayerSampler
     _completing_effort = Effort(n_chains=24, burn_in=2, sweeps=16)
+    _joint_pace = 0.5
 
     recognition_coefs_: list[np.ndarray]
     recognition_intercepts_: list[np.ndarray]
 
-    def _joined(self, rbms: list[State], state: State) -> State:
+    def _joined(self, rbms: list[State]) -> State:
         recognition: State = {}
         for i, rbm in enumerate(rbms[:-1]):
             recognition |= {f"up_weights{i}": rbm["weights0"], f"up_bias{i}": rbm["bias1"]}
         return recognition | {"chain1": rbms[-1]["chain1"]}
 
-    def _train_jointly(self, stage: Stage, state: State, train: Callable[..., State]) -> State:
+    def _train_jointly(
+        self, stage: Stage, state: State, progress: Progress, monitor: Monitor
+    ) -> tuple[State, list[float]]:
         names = learning_names(stage.stack)
         back = {learning: name for name, learning in names.items()}
         # A dream for each row of the batch.
         plan = replace(stage.plan, n_chains=stage.plan.batch)
-        stage = replace(stage, name="wake-sleep", rule=wake_sleep, plan=plan, rate=stage.rate / 2)
-        learnt = train(stage, renamed(state, names), lambda s: self._attributes(renamed(s, back)))
-        return renamed(learnt, back)
+        stage = replace(stage, name="wake-sleep", rule=wake_sleep, plan=plan)
+        learnt, losses = stage.run(
+            renamed(state, names), progress, monitor, lambda s: self._attributes(renamed(s, back))
+        )
+        return renamed(learnt, back), losses
 
     def _attributes(self, state: State) -> dict[str, Any]:
-        layers = belief.up_layers(self._stack(self.n_features_in_))
+        layers = belief.up_layers(self._stack(self.n_features_in_))[:-1]
         return super()._attributes(state) | {
             "recognition_coefs_": [state[layer.weights] for layer in layers],
             "recognition_intercepts_": [state[layer.bias].ravel() for layer in layers],
         }
 
-    def _model(self) -> Model:
-        model = super()._model()
-        layers, state = belief.up_layers(model.stack), model.state
+    def _parameters(self) -> Model:
+        model = super()._parameters()
+        layers, state = belief.up_layers(model.stack)[:-1], model.state
         coefs, intercepts = self.recognition_coefs_, self.recognition_intercepts_
         if not len(coefs) == len(intercepts) == len(layers):
             raise ValueError(
@@ -154,28 +159,26 @@ class DBNShapeModel(ShapeModel):
         return Model(model.stack, state, belief.UpDownSampler)
 
     def _encode(self, model: Model, rows: Rows) -> np.ndarray:
-        i, (below, top) = len(model.stack) - 2, model.stack[-2:]
-        last = Dense(top.unit, below.size, top.size, f"weights{i}", f"bias{i + 1}")
-        layers = (*belief.up_layers(model.stack), last)
-        means, incomplete = propagate(layers, model.state, rows)
+        layers, dtype = belief.up_layers(model.stack), float_type(rows)
+        means, incomplete = propagate(layers, model.state, rows, dtype)
         if len(incomplete):
             complete = Rows(self._completed(rows.subset(incomplete)), scaling=rows.scaling)
             means[incomplete] = propagate(layers, model.state, complete)[0]
         return means
 
-    def _decode(self, model: Model, top: Rows) -> np.ndarray:
-        i, below = len(model.stack) - 2, model.stack[-2]
-        first = Dense(below.unit, top.width, below.size, f"weights{i}", f"bias{i}", transposed=True)
-        return propagate((first, *belief.down_layers(model.stack)[::-1]), model.state, top)[0]
+    def _decode(self, model: Model, top: Rows) -> tuple[np.ndarray, np.ndarray]:
+        layers = belief.down_layers(model.stack)[::-1]
+        # "fill" is for pixels. NaN in `top` is only to be found.
+        state = {name: values for name, values in model.state.items() if name != "fill"}
+        return propagate(layers, state, top, float_type(top), self._scaling())
 
     def _run_chains(self, model: Model, starts: Rows, n_steps: int, seed: int) -> np.ndarray:
-        rng = np.random.default_rng(seed)
-        states = belief.drawn_pass(belief.up_layers(model.stack), model.state, starts, rng)
-        ends = np.empty(states.shape, np.float32)
+        ups, downs = belief.up_layers(model.stack)[:-1], belief.down_layers(model.stack)[-2::-1]
+        up_seed, down_seed = np.random.default_rng(seed).integers(2**62, size=2).tolist()
+        states = belief.drawn_pass(ups, model.state, starts, up_seed)
+        ends = np.empty_like(states)
         run_chains(belief.top_rbm(model), Rows(states), n_steps, seed, ends, self.device)
-        return belief.drawn_pass(
-            belief.down_layers(model.stack)[::-1], model.state, Rows(ends), rng
-        )
+        return belief.drawn_pass(downs, model.state, Rows(ends), down_seed)
 
     def _log_likelihood_bounds(self, model: Model, rows: Rows) -> np.ndarray:
         log_z = default_log_partition(belief.top_rbm(model)).log_z

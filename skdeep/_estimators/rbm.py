@@ -11,10 +11,9 @@ from .._engine.rows import Rows
 from .._engine.scaling import Moments
 from .._rules import inference
 from .._rules.annealing import annealed_states
-from .._rules.chains import conditional_blocks, run_chains
+from .._rules.chains import run_chains
 from .._rules.forward import Dense, propagate
 from .._rules.jumps import after_jumps
-from .._rules.sampler import MeanSampler
 from .._rules.stack import Model
 from .._units import Linear
 from .base import check_count
@@ -89,9 +88,7 @@ class BaseRBM(RBMTraining):
     def _conditional_means(self, rows: Rows, layer: int) -> Iterator[tuple[slice, np.ndarray]]:
         model = self._model()
         if getattr(self, "_training", {}).get("soft"):
-            # Such a model is close to the identity, and more sweeps would only drift.
-            model.sampler = MeanSampler
-            return conditional_blocks(model, rows, layer, restarts=1, warming=1, sweeps=3)
+            return inference.reconstructed_means(model, rows, layer)
         return inference.conditional_means(model, rows, layer)
 
     def inverse_transform(self, H: Any) -> np.ndarray:

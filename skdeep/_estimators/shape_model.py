@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._engine.rows import Rows
-from .._rules.completion import Effort, completed
+from .._rules.completion import completed
+from .._rules.conditionals import Effort
 from .._rules.denoising import denoised
 from .._rules.stack import Model
 from .base import check_count
@@ -20,7 +21,7 @@ _BLOCK_ROWS = 256
 
 
 class ShapeModel(ShapeTraining):
-    """A subclass gives the passes and the bound, all in the model's units."""
+    """A subclass gives the passes and the bound."""
 
     # The samplers of chains that fill large holes, and of chains with evidence on every pixel.
     _completing_sampler: ClassVar[type]
@@ -30,7 +31,8 @@ class ShapeModel(ShapeTraining):
     def _encode(self, model: Model, rows: Rows) -> np.ndarray:
         raise NotImplementedError
 
-    def _decode(self, model: Model, top: Rows) -> np.ndarray:
+    def _decode(self, model: Model, top: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """The pixels in the user's units, and the positions of the rows that have NaN."""
         raise NotImplementedError
 
     def _log_likelihood_bounds(self, model: Model, rows: Rows) -> np.ndarray:
@@ -43,9 +45,8 @@ class ShapeModel(ShapeTraining):
         rows = check_rows(self, flat).scaled(self._scaling())
         return rows, (len(rows), *(shape or (rows.width,)))
 
-    def _as_fitted(self, values: np.ndarray) -> np.ndarray:
-        """Rows in the model's units, in the units and the form of the training data."""
-        masks = self._scaling().to_user(values)
+    def _as_fitted(self, masks: np.ndarray) -> np.ndarray:
+        """Rows in the form of the training data."""
         shape = self.image_shape_
         return masks.reshape(-1, *shape) if shape and self._training["stacked"] else masks
 
@@ -63,7 +64,7 @@ class ShapeModel(ShapeTraining):
             The features: float32 for float32 input, otherwise float64.
         """
         rows, _ = self._rows(X)
-        return self._encode(self._model(), rows).astype(float_type(rows), copy=False)
+        return self._encode(self._parameters(), rows)
 
     def inverse_transform(self, H: Any) -> np.ndarray:
         """Compute the pixels' means that go with the top layer's.
@@ -78,11 +79,11 @@ class ShapeModel(ShapeTraining):
         X : ndarray
             The masks, in the form and the units of the training data.
         """
-        model = self._model()
-        top = check_matrix(H, model.stack[-1].size, "H")
-        if len(top.incomplete()):
+        model = self._parameters()
+        masks, incomplete = self._decode(model, check_matrix(H, model.stack[-1].size, "H"))
+        if len(incomplete):
             raise ValueError("H contains NaN.")
-        return self._as_fitted(self._decode(model, top)).astype(float_type(top), copy=False)
+        return self._as_fitted(masks)
 
     def sample(
         self, n_samples: int = 1, *, start: Any = None, n_steps: int = 200, random_state: Any = None
@@ -108,12 +109,12 @@ class ShapeModel(ShapeTraining):
             `n_samples` in a row for each of its masks. Each pixel is off or on.
         """
         n_samples, n_steps = check_count(n_samples, "n_samples"), check_count(n_steps, "n_steps")
-        model, seed = self._model(), self._fresh_seed(random_state)
+        model, seed = self._parameters(), self._fresh_seed(random_state)
         if start is None:
             pool = self._training["pool"]
             chosen = np.resize(np.random.default_rng([seed, 1]).permutation(len(pool)), n_samples)
             draws = self._run_chains(model, Rows(pool, chosen), n_steps, seed)
-            return self._as_fitted(draws.astype(np.float64))
+            return self._as_fitted(self._scaling().to_user(draws.astype(np.float64)))
         rows, shape = self._rows(start)
         if len(rows.incomplete()):
             raise ValueError("A chain cannot start at a mask with NaN. Call impute first.")
@@ -147,7 +148,7 @@ class ShapeModel(ShapeTraining):
 
     def _completed(self, rows: Rows, copies: int = 1, seed: int | None = None) -> np.ndarray:
         """Copies of the rows in the user's units, filled with means or, with a `seed`, draws."""
-        model = replace(self._model(), sampler=self._completing_sampler)
+        model = replace(self._parameters(), sampler=self._completing_sampler)
         pool, effort = self._training["pool"], self._completing_effort
         complete: np.ndarray = np.tile(rows.dense().astype(float_type(rows)), (copies, 1))
         targets = (rows.incomplete() + len(rows) * np.arange(copies)[:, None]).ravel()
@@ -183,7 +184,7 @@ class ShapeModel(ShapeTraining):
         if not estimate and not (isinstance(noise, Real) and 0 <= float(noise) <= 0.5):
             raise ValueError(f'noise must be "auto" or a number from 0 to 0.5, not {noise!r}.')
         rows, shape = self._rows(X)
-        model = replace(self._model(), sampler=self._denoising_sampler)
+        model = replace(self._parameters(), sampler=self._denoising_sampler)
         clean: np.ndarray = np.empty((len(rows), rows.width), float_type(rows))
         for block in _blocks(len(rows)):
             seen, raw = rows.values(block), rows.dense(block)

@@ -1,17 +1,18 @@
 """Networks that reconstruct their input through a code: what both autoencoders share."""
 
-from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
 
+from .._engine.executor import State
 from .._engine.rows import Rows
 from .._engine.scaling import Moments, Scaling
 from .._rules.backprop import Backprop
 from .._rules.epochs import Examples
+from .._rules.filling import filled_means
 from .._rules.forward import Dense, propagate
-from .._rules.inference import hidden_column_errors
+from .._rules.hidden_columns import hidden_column_errors
 from .._sklearn import StrOptions
 from .._units import Bernoulli, Linear, Unit
 from .base import AUTO, BELOW_ONE, auto
@@ -20,12 +21,24 @@ from .fine_tuning import Recipe, adam
 from .network import NetworkEstimator, Task
 from .validation import check_fitted, check_matrix, check_rows, float_type
 
-# Each pass replaces a row's unknown entries by their reconstruction.
-_FILLING_PASSES = 3
 # The more columns there are, the more of them repeat one another, and the more noise helps.
 _NOISE_BY_WIDTH = ([8, 64, 1000, 4000], [0.0, 0.1, 0.1, 0.3])
 # Weights times steps, beyond which a large network gets fewer than the usual steps.
 _MOST_WORK = 2.5e10
+
+
+@lru_cache(maxsize=16)
+def _mirrored(
+    sizes: tuple[int, ...], tied: bool, bounded: bool, hidden: Unit, code: Unit
+) -> tuple[Dense, ...]:
+    """The layers of the encoder, and then those of the decoder."""
+    units = [Bernoulli() if bounded else Linear(), *[hidden] * (len(sizes) - 2), code]
+    encoder, decoder = [], []
+    for i in range(len(sizes) - 1):
+        up, down = f"weights{i}", f"weights{i}" if tied else f"decoder_weights{i}"
+        encoder.append(Dense(units[i + 1], sizes[i], sizes[i + 1], up, f"bias{i + 1}"))
+        decoder.append(Dense(units[i], sizes[i + 1], sizes[i], down, f"decoder_bias{i}", tied))
+    return (*encoder, *decoder[::-1])
 
 
 class Autoencoder(NetworkEstimator):
@@ -87,16 +100,9 @@ class Autoencoder(NetworkEstimator):
         return self._layers()
 
     def _layers(self) -> tuple[Dense, ...]:
-        sizes, tied = [self.n_features_in_, *self._design["sizes"]], self._design["tied"]
-        hidden, code = self._units()
         bounded = self.loss_ == "cross_entropy" or self.visible_units_ == "bernoulli"
-        units = [Bernoulli() if bounded else Linear(), *[hidden] * (len(sizes) - 2), code]
-        encoder, decoder = [], []
-        for i in range(len(sizes) - 1):
-            up, down = f"weights{i}", f"weights{i}" if tied else f"decoder_weights{i}"
-            encoder.append(Dense(units[i + 1], sizes[i], sizes[i + 1], up, f"bias{i + 1}"))
-            decoder.append(Dense(units[i], sizes[i + 1], sizes[i], down, f"decoder_bias{i}", tied))
-        return (*encoder, *decoder[::-1])
+        sizes = (self.n_features_in_, *self._design["sizes"])
+        return _mirrored(sizes, self._design["tied"], bounded, *self._units())
 
     def _encoder(self) -> tuple[Dense, ...]:
         return self._layers()[: len(self._design["sizes"])]
@@ -145,11 +151,11 @@ class Autoencoder(NetworkEstimator):
         codes : ndarray of shape (n_samples, code size)
             float32 for float32 input, otherwise float64.
         """
-        rows = self._rows(X)
-        state = self._parameters() | self._fill()
-        codes, incomplete = propagate(self._encoder(), state, rows, float_type(rows))
-        for block, values in self._completed(rows.subset(incomplete), rows.scaling):
-            codes[incomplete[block]] = self._propagate(self._encoder(), Rows(values))
+        rows, encoder = self._rows(X), self._encoder()
+        codes, incomplete = propagate(encoder, self._parameters(), rows, float_type(rows))
+        if len(incomplete):
+            state, subset = self._filling_state(), rows.subset(incomplete)
+            codes[incomplete] = filled_means(self._layers(), state, subset, len(encoder))
         return codes
 
     def inverse_transform(self, H: Any) -> np.ndarray:
@@ -167,23 +173,17 @@ class Autoencoder(NetworkEstimator):
         """
         check_fitted(self, "coefs_")
         codes = check_matrix(H, self._n_features_out, "H")
-        if len(codes.incomplete()):
+        state, dtype = self._parameters(), float_type(codes)
+        X, incomplete = propagate(self._decoder(), state, codes, dtype, self._scaling())
+        if len(incomplete):
             raise ValueError("H contains NaN.")
-        return self._propagate(self._decoder(), codes, self._scaling())
+        return X
 
-    def _completed(self, rows: Rows, units: Scaling) -> Iterator[tuple[slice, np.ndarray]]:
-        """Block by block, the rows' values with each NaN predicted. The values are in `units`."""
-        own = self._scaling()
-        low, span = column_ranges(Moments(*self._training["moments"]))
-        low, high = own.to_model(low), own.to_model(low + span)
-        for block in rows.blocks(rows.dense_block_rows):
-            given = own.to_model(units.to_user(rows.values(block)))
-            values = np.where(np.isnan(given), self._fill()["fill"], given)
-            for _ in range(_FILLING_PASSES):
-                # A network that copies its input could otherwise amplify its own guesses.
-                guess = np.clip(self._propagate(self._layers(), Rows(values)), low, high)
-                values = np.where(np.isnan(given), guess, given)
-            yield block, units.to_model(own.to_user(values))
+    def _filling_state(self) -> State:
+        """The parameters, and each column's first guess and range."""
+        scaling, (low, span) = self._scaling(), column_ranges(Moments(*self._training["moments"]))
+        low, high = scaling.to_model(np.array([low, low + span]))
+        return self._parameters() | self._fill() | {"low": low, "high": high}
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Score each row: higher is more normal.
@@ -202,12 +202,13 @@ class Autoencoder(NetworkEstimator):
         scores : ndarray of shape (n_samples,)
             The same at every call, and in any units of the data.
         """
-        rows = self._rows(X)
+        rows, gain = self._rows(X), 1
         # Whatever scaling the loss needs, errors are measured in the same units.
         if self.visible_units_ == "gaussian":
             seen = Moments(*self._training["moments"])
-            rows = rows.scaled(Scaling(seen.mean, seen.deviation))
-        return -hidden_column_errors(rows, partial(self._completed, units=rows.scaling))
+            gain = Scaling(seen.mean, seen.deviation).gain * self.scale_
+        complete = partial(filled_means, self._layers(), self._filling_state())
+        return -hidden_column_errors(rows, complete, gain)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Compute the mean of `score_samples`, which can be compared across layer sizes.

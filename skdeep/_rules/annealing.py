@@ -3,16 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from .._engine.executor import Executor
 from .._engine.expressions import Buffer
-from .._engine.feeds import Feed, column
+from .._engine.feeds import column
 from .._engine.programs import program
 from .._engine.recording import Recording
 from .._engine.rows import Rows
-from .chains import chain_keys, load_conditions
-from .forward import chunk_rows
+from .row_chains import begun_chains
 from .sampler import Sampler
 from .stack import Model, Network, Stack, base_name
 
@@ -30,8 +29,9 @@ class LogPartition(NamedTuple):
 def annealing(r: Recording, rows: int, stack: Stack, clamped: bool) -> None:
     sampler = Sampler.of_chains(Network(r, stack, packed=True), rows)
     r.section("begin")
-    load_conditions(sampler, clamped)
-    sampler.sweep(beta=0.0)
+    if clamped:
+        sampler.observed = r.load("X", Buffer(rows, stack[0].size))
+    sampler.start_at_base()
 
     r.section("step")
     before, after = r.load("before", Buffer(1, 1)), r.load("after", Buffer(1, 1))
@@ -45,6 +45,12 @@ def annealing(r: Recording, rows: int, stack: Stack, clamped: bool) -> None:
 def temperatures(count: int) -> np.ndarray:
     """`count` values of beta from 0 to 1, closer together near 1, where chains mix slowly."""
     return (1 - (1 - np.linspace(0, 1, count)) ** 1.5).astype(np.float32)
+
+
+def log_mean_weights(log_weights: np.ndarray) -> np.ndarray:
+    """The log of the mean weight along the last axis."""
+    largest = log_weights.max(axis=-1)
+    return largest + np.log(np.exp(log_weights - largest[..., None]).mean(axis=-1))
 
 
 def anneal(executor: Executor, betas: np.ndarray, keys: np.ndarray | None = None) -> np.ndarray:
@@ -87,7 +93,7 @@ def annealed_log_partition(
         if starts is None:
             chains.run("begin")
         log_weights = anneal(chains, np.ascontiguousarray(betas[::sign]))
-    log_mean = logsumexp(log_weights) - np.log(n_chains)
+    log_mean = log_mean_weights(log_weights)
     # By the delta method, the error of the log of a mean is the mean's relative error.
     error = np.exp(log_weights - log_mean).std(ddof=1) / np.sqrt(n_chains)
     return LogPartition(float(base_log_partition(model) + sign * log_mean), float(error))
@@ -97,18 +103,13 @@ def annealed_log_marginals(
     model: Model, rows: Rows, n_chains: int = 8, n_temperatures: int = 300
 ) -> np.ndarray:
     """log p*(known entries) of each row, by AIS over everything else."""
-    result = np.empty(len(rows))
-    chunk = chunk_rows(len(rows), max(layer.size for layer in model.stack) * n_chains, 32)
-    with program(
-        annealing, chunk * n_chains, model.stack, True, state=model.packed_state()
-    ) as chains:
-        for block in rows.blocks(chunk):
-            observed = rows.values(block)
-            keys, chains.clock = chain_keys(observed, n_chains, chunk), 0
-            chains.run("begin", 1, {"X": Feed(np.repeat(observed, n_chains, axis=0))}, keys)
-            log_weights = anneal(chains, temperatures(n_temperatures), keys)
-            log_means = logsumexp(log_weights.reshape(chunk, -1), axis=1) - np.log(n_chains)
-            result[block] = base_log_partition(model, observed) + log_means[: len(observed)]
+    result, betas = np.empty(len(rows)), temperatures(n_temperatures)
+    for block, chains, keys in begun_chains(
+        annealing, model.stack, True, state=model.packed_state(), rows=rows, n_chains=n_chains
+    ):
+        observed = rows.values(block)
+        log_weights = anneal(chains, betas, keys).reshape(-1, n_chains)[: len(observed)]
+        result[block] = base_log_partition(model, observed) + log_mean_weights(log_weights)
     return result
 
 

@@ -4,102 +4,112 @@ Its `Model` reads as any stack, but below the top RBM `weights{i}` and `bias{i}`
 layer i from layer i + 1. `up_weights{i}` and `up_bias{i}` recognise layer i + 1 from layer i.
 """
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
-from scipy.special import logsumexp
 
 from .._engine.executor import State
 from .._engine.expressions import Buffer, Expression, Value, isnan, row_sum, softplus, where
 from .._engine.feeds import Feed
-from .._engine.programs import program
 from .._engine.recording import Recording
 from .._engine.rows import Rows
-from .chains import row_keys
-from .forward import Dense, chunk_rows, filled, propagate
+from .annealing import log_mean_weights
+from .filling import Declare, guessed
+from .forward import Dense, filled, map_rows
+from .row_chains import begun_chains
 from .sampler import Sampler
 from .stack import Model, Network, Stack, base_name
 
 _FILLING_PASSES = 5
 _DETAIL_PASSES = 2
 _IMPORTANCE_DRAWS = 64
+_DRAWS_AT_ONCE = 16
 
 
+@lru_cache(maxsize=16)
 def up_layers(stack: Stack) -> tuple[Dense, ...]:
-    """The recognition layers, from the visible layer to the top RBM's lower one."""
+    """Entry i recognises layer i + 1. The last is the top RBM's pass up."""
+    top = len(stack) - 2
+    names = [(f"up_weights{i}", f"up_bias{i}") for i in range(top)]
+    names.append((f"weights{top}", f"bias{top + 1}"))
     return tuple(
-        Dense(stack[i + 1].unit, stack[i].size, stack[i + 1].size, f"up_weights{i}", f"up_bias{i}")
-        for i in range(len(stack) - 2)
+        Dense(stack[i + 1].unit, stack[i].size, stack[i + 1].size, *pair)
+        for i, pair in enumerate(names)
     )
 
 
+@lru_cache(maxsize=16)
 def down_layers(stack: Stack, prefix: str = "") -> tuple[Dense, ...]:
-    """The generative layers: entry i makes layer i, so a pass runs through them backwards."""
+    """Entry i generates layer i. The last is the top RBM's pass down."""
     return tuple(
         Dense(
-            stack[i].unit,
-            stack[i + 1].size,
-            stack[i].size,
-            f"{prefix}weights{i}",
-            f"{prefix}bias{i}",
-            transposed=True,
+            x.unit, above.size, x.size, f"{prefix}weights{i}", f"{prefix}bias{i}", transposed=True
         )
-        for i in range(len(stack) - 2)
+        for i, (x, above) in enumerate(pairwise(stack))
     )
 
 
 def top_rbm(model: Model) -> Model:
     i, state = len(model.stack) - 2, model.state
-    parameters = {
-        "weights0": state[f"weights{i}"],
-        "bias0": state[f"bias{i}"],
-        "bias1": state[f"bias{i + 1}"],
-        **{base_name(j): state[base_name(i + j)] for j in (0, 1)},
-    }
-    return Model(model.stack[i:], parameters)
-
-
-def directed_field(
-    r: Recording, layer: Dense, x: Expression, declare: Callable[[str, int, int], Buffer]
-) -> Expression:
-    return x @ layer.matrix(declare) + r.state(layer.bias, 1, layer.size)
+    names = {"weights0": f"weights{i}", "bias0": f"bias{i}", "bias1": f"bias{i + 1}"}
+    names |= {base_name(j): base_name(i + j) for j in (0, 1) if base_name(i + j) in state}
+    return Model(model.stack[i:], {name: state[old] for name, old in names.items()})
 
 
 def directed_draw(r: Recording, layer: Dense, field: Expression) -> Buffer:
     return r.let(layer.unit.sample(field, 1, lambda kind: r.noise(kind, field.shape)))
 
 
-def guessed(
-    r: Recording, x: Buffer, up: Dense, down: Dense, declare: Callable[[str, int, int], Buffer]
+def completed_pixels(
+    r: Recording, x: Buffer, stack: Stack, declare: Declare, prefix: str = ""
 ) -> Buffer:
-    """`x` with each NaN replaced by its reconstruction from the rest."""
-    guess = r.let(filled(r, x))
-    for _ in range(_FILLING_PASSES):
-        hidden = r.let(up.unit.mean(directed_field(r, up, guess, declare)))
-        r.assign(
-            guess, where(isnan(x), down.unit.mean(directed_field(r, down, hidden, declare)), x)
-        )
-    return guess
+    """`x` with each NaN replaced by its reconstruction through the first hidden layer."""
+    layers = up_layers(stack)[0], down_layers(stack, prefix)[0]
+    return guessed(r, x, layers, declare, _FILLING_PASSES)
+
+
+def _drawing(r: Recording, rows: int, layers: tuple[Dense, ...], missing: bool) -> None:
+    state = r.load("X", Buffer(rows, layers[0].n_inputs))
+    x = filled(r, state) if missing else state
+    for layer in layers:
+        x = directed_draw(r, layer, layer.field(r, x, r.borrow))
+    r.store("out", x)
 
 
 def drawn_pass(
-    layers: tuple[Dense, ...], state: State, rows: Rows, rng: np.random.Generator
+    layers: tuple[Dense, ...], state: State, rows: Rows, seed: int, missing: bool = False
 ) -> np.ndarray:
-    """The last layer's state, when each layer in turn is drawn given the one before."""
-    for layer in layers:
-        means = propagate((layer,), state, rows)[0]
-        states = rng.random(means.shape, np.float32) < means
-        rows = Rows(states)
-    return states
+    """The last layer's bits, when each layer in turn is drawn given the one before."""
+    out = np.empty((len(rows), layers[-1].size), np.uint8)
+    widest = max(rows.width, *(layer.size for layer in layers))
+    map_rows(_drawing, layers, missing, state=state, rows=rows, out=out, widest=widest, seed=seed)
+    return out
 
 
 class FirstLayerSampler(Sampler):
     """Up one layer and down again. No detail is lost on the way, but outlines move slowly."""
 
+    def upward(self, visible: Expression) -> Expression:
+        return visible @ up_layers(self.net.stack)[0].matrix(self.r.state)
+
+    def recognised(self, i: int) -> Expression:
+        """Layer i's field, from the layer below alone."""
+        field = up_layers(self.net.stack)[i - 1].field(self.r, self.states[i - 1], self.r.state)
+        return field + (self.steady if i == 1 else 0)
+
+    def generated(self, i: int) -> Expression:
+        """Layer i's field, from the layer above alone."""
+        return self.net.field(i, [*[None] * (i + 1), *self.states[i + 1 :]])
+
+    def start_hidden(self) -> None:
+        """A sweep starts from the visible layer alone."""
+
     def visits(self) -> Iterator[tuple[int, Expression]]:
-        up = up_layers(self.net.stack)[0]
-        yield 1, directed_field(self.r, up, self.states[0], self.r.borrow)
-        yield 0, self.net.field(0, self.states)
+        yield 1, self.recognised(1)
+        yield 0, self.generated(0)
 
 
 class UpDownSampler(FirstLayerSampler):
@@ -109,30 +119,30 @@ class UpDownSampler(FirstLayerSampler):
     """
 
     def visits(self) -> Iterator[tuple[int, Expression]]:
-        net, states, top = self.net, self.states, len(self.states) - 1
-        for i, layer in enumerate(up_layers(net.stack)):
-            yield i + 1, directed_field(self.r, layer, states[i], self.r.borrow)
-        yield top, net.field(top, states)
+        top = len(self.states) - 1
+        for i in range(1, top):
+            yield i, self.recognised(i)
+        yield top, self.field(top)
         for i in reversed(range(top)):
-            yield i, net.field(i, [*[None] * (i + 1), *states[i + 1 :]])
+            yield i, self.generated(i)
         for _ in range(_DETAIL_PASSES):
             yield from super().visits()
 
 
 def _importance_draw(r: Recording, rows: int, stack: Stack, missing: bool) -> None:
     """One draw of log p*(known entries, h) - log q(h | x), with the top layer summed out."""
-    net, ups, downs = Network(r, stack), up_layers(stack), down_layers(stack)
+    net, ups, downs = Network(r, stack), up_layers(stack)[:-1], down_layers(stack)[:-1]
     r.section("begin")
     x = r.load("X", Buffer(rows, stack[0].size))
-    start = guessed(r, x, ups[0], downs[0], r.borrow) if missing else x
-    first = r.let(directed_field(r, ups[0], start, r.borrow))
+    start = completed_pixels(r, x, stack, r.borrow) if missing else x
+    first = r.let(ups[0].field(r, start, r.borrow))
 
     r.section("step")
     states, total = [x], 0
     for i, (up, down) in enumerate(zip(ups, downs, strict=True)):
-        field = r.let(directed_field(r, up, states[i], r.borrow)) if i else first
+        field = r.let(up.field(r, states[i], r.borrow)) if i else first
         states.append(directed_draw(r, up, field))
-        generated = _log_probabilities(states[i], directed_field(r, down, states[-1], r.borrow))
+        generated = _log_probabilities(states[i], down.field(r, states[-1], r.borrow))
         total += row_sum(where(isnan(states[i]), 0.0, generated))
         total -= row_sum(_log_probabilities(states[-1], field))
     top = len(stack) - 1
@@ -146,14 +156,13 @@ def _log_probabilities(state: Value, field: Value) -> Expression:
 
 def log_marginal_bounds(model: Model, rows: Rows, n_draws: int = _IMPORTANCE_DRAWS) -> np.ndarray:
     """log p*(known entries) of each row, by importance sampling: too low in expectation."""
-    result = np.empty(len(rows))
-    chunk = chunk_rows(len(rows), max(layer.size for layer in model.stack), 256)
-    settings = (chunk, model.stack, len(rows.incomplete()) > 0)
-    with program(_importance_draw, *settings, state=model.state) as draws:
-        for block in rows.blocks(chunk):
-            x, log_weights = rows.values(block), np.empty((n_draws * chunk, 1))
-            draws.clock = 0
-            draws.run("begin", feeds={"X": Feed(x)})
-            draws.run("step", n_draws, {"out": Feed(log_weights)}, np.resize(row_keys(x), chunk))
-            result[block] = logsumexp(log_weights.reshape(n_draws, chunk), axis=0)[: len(x)]
-    return result - np.log(n_draws)
+    result, n_chains = np.empty(len(rows)), math.gcd(n_draws, _DRAWS_AT_ONCE)
+    missing = len(rows.incomplete()) > 0
+    for block, draws, keys in begun_chains(
+        _importance_draw, model.stack, missing, state=model.state, rows=rows, n_chains=n_chains
+    ):
+        log_weights = np.empty((n_draws // n_chains, len(keys) // n_chains, n_chains))
+        draws.run("step", len(log_weights), {"out": Feed(log_weights.reshape(-1, 1))}, keys)
+        by_row = log_weights.swapaxes(0, 1)[: block.stop - block.start].reshape(-1, n_draws)
+        result[block] = log_mean_weights(by_row)
+    return result

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from .completion import Effort, run_started_chains
+from .._engine.rows import Rows
+from .conditionals import Effort, conditionals
 from .stack import Model
 
 _FIRST_GUESS = 0.15
 _EM_ROUNDS = 3
 _EM_STEPS = 10
 _EM_EFFORT = Effort(n_chains=1, burn_in=6, sweeps=14)
-_FINAL_EFFORT = Effort(n_chains=8, burn_in=10, sweeps=50)
+DENOISING_EFFORT = Effort(n_chains=8, burn_in=10, sweeps=50)
 # An estimate never makes the evidence certain, nor reverses it.
 _ESTIMATE_RANGE = (0.002, 0.45)
 
@@ -22,9 +23,11 @@ def _likelihood_of_on(seen: np.ndarray, noise: np.ndarray | float) -> np.ndarray
 def _posterior(
     model: Model, seen: np.ndarray, noise: np.ndarray | float, effort: Effort
 ) -> np.ndarray:
-    on, unknown = _likelihood_of_on(seen, noise), np.full(seen.shape, np.nan)
-    starts = [np.where(np.isnan(seen), model.state["centre0"], seen)] * effort.n_chains
-    return run_started_chains(model, unknown, np.log(on / (1 - on)), starts, effort)
+    on = _likelihood_of_on(seen, noise)
+    images = np.where(np.isnan(seen), model.state["centre0"], seen)
+    starts = Rows(images, np.arange(len(seen)).repeat(effort.n_chains))
+    evidence = Rows(np.log(on / (1 - on)))
+    return conditionals(model, evidence, effort, starts=starts, as_evidence=True).clip(0, 1)
 
 
 def estimated_noise(model: Model, seen: np.ndarray) -> np.ndarray:
@@ -48,4 +51,4 @@ def estimated_noise(model: Model, seen: np.ndarray) -> np.ndarray:
 def denoised(model: Model, seen: np.ndarray, noise: float | None) -> np.ndarray:
     """Each pixel's probability of being on. `seen` is within [0, 1], or NaN for no evidence."""
     level = estimated_noise(model, seen) if noise is None else noise
-    return _posterior(model, seen, level, _FINAL_EFFORT)
+    return _posterior(model, seen, level, DENOISING_EFFORT)

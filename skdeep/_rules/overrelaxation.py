@@ -1,6 +1,6 @@
 """A sampler for binary units that keeps Gibbs sampling's distribution, and moves faster."""
 
-from .._engine.expressions import Expression, Value, exp, less, maximum, sigmoid
+from .._engine.expressions import Expression, Value, exp, less, minimum, where
 from .sampler import Sampler
 
 # Below 1, so that a unit with no field does not just alternate.
@@ -14,9 +14,9 @@ class OverrelaxedSampler(Sampler):
     probability for any c up to exp(-|field|).
     """
 
-    def draw(self, i: int, field: Expression, beta: Value = 1) -> None:
+    def drawn(self, i: int, field: Expression, beta: Value = 1) -> Expression:
         field, _ = self.tempered(i, field, beta)
-        state, mean = self.states[i], sigmoid(field)
-        lean = exp(-maximum(field, -field)) * _STRENGTH
-        drawn = less(self.r.noise("uniform", state.shape), mean - (state - mean) * lean)
-        self.r.assign(state, self.clamped(i, drawn))
+        state, odds = self.states[i], exp(minimum(field, -field))
+        mean = where(field, 1.0, odds) / (odds + 1)  # the sigmoid, with no second exponential
+        chance = (mean - state) * (odds * _STRENGTH) + mean
+        return self.clamped(i, less(self.r.noise("uniform", state.shape), chance))

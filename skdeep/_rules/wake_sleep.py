@@ -6,7 +6,7 @@ While it learns, the top RBM has the names of any RBM, and the generative layers
 from .._engine.executor import State
 from .._engine.expressions import Buffer, Expression, column_sum, isnan, where
 from .._engine.recording import Recording
-from .belief import directed_draw, directed_field, down_layers, guessed, up_layers
+from .belief import completed_pixels, directed_draw, down_layers, up_layers
 from .contrast import Contrast, Phases, contrast_rbm
 from .forward import Dense
 from .local_fields import descend_locally
@@ -27,13 +27,13 @@ def renamed(state: State, names: dict[str, str]) -> State:
 
 def wake_sleep(r: Recording, stack: Stack, plan: Contrast, local: bool = False) -> None:
     """One step. It adds each pixel's squared error in the wake phase to the state "error"."""
-    ups, downs = up_layers(stack), down_layers(stack, "down_")
+    ups, downs = up_layers(stack)[:-1], down_layers(stack, "down_")[:-1]
     phases = Phases(Network(r, stack[-2:], learns=True, centred=plan.centred), plan)
     rate = r.load("rate", Buffer(1, 1))
 
     def learn(layer: Dense, source: Buffer, target: Buffer, is_first: bool) -> Buffer:
         """Raise log p(target | source) in a directed layer. Returns the errors of its means."""
-        mean = layer.unit.mean(directed_field(r, layer, source, r.state))
+        mean = layer.unit.mean(layer.field(r, source, r.state))
         error = r.let(where(isnan(target), 0.0, mean - target))
         shared = r.let(error * phases.share)
         gradient: Expression = shared.T @ source if layer.transposed else source.T @ shared
@@ -46,9 +46,9 @@ def wake_sleep(r: Recording, stack: Stack, plan: Contrast, local: bool = False) 
 
     # Wake: recognise the data, layer by layer.
     awake = [r.load("X", Buffer(plan.batch, stack[0].size))]
-    state = guessed(r, awake[0], ups[0], downs[0], r.state) if plan.missing else awake[0]
+    state = completed_pixels(r, awake[0], stack, r.state, "down_") if plan.missing else awake[0]
     for up in ups:
-        state = directed_draw(r, up, directed_field(r, up, state, r.state))
+        state = directed_draw(r, up, up.field(r, state, r.state))
         awake.append(state)
     r.assign(phases.data[0], state)
     contrast_rbm(phases)
@@ -56,7 +56,7 @@ def wake_sleep(r: Recording, stack: Stack, plan: Contrast, local: bool = False) 
     # Sleep: dream downward from where the top RBM's chain ended.
     asleep = [phases.model[0]]
     for down in reversed(downs):
-        asleep.insert(0, directed_draw(r, down, directed_field(r, down, asleep[0], r.state)))
+        asleep.insert(0, directed_draw(r, down, down.field(r, asleep[0], r.state)))
 
     errors = [learn(down, awake[i + 1], awake[i], i == 0) for i, down in enumerate(downs)]
     for i, up in enumerate(ups):

@@ -8,8 +8,11 @@ from numpy.testing import assert_allclose
 from skdeep._engine.rows import Rows
 from skdeep._rules import inference
 from skdeep._rules.annealing import annealed_log_marginals
-from skdeep._rules.chains import conditional_blocks, row_keys
+from skdeep._rules.conditionals import Effort, conditional_blocks, conditionals
 from skdeep._rules.pseudo_likelihood import pseudo_likelihoods
+from skdeep._rules.row_chains import row_keys
+
+AMPLE = Effort(n_chains=1500, burn_in=11, sweeps=12)
 
 
 @pytest.fixture(params=[False, True], ids=["binary", "gaussian"])
@@ -35,14 +38,14 @@ def test_exact_conditional_means(case, layer):
 @pytest.mark.parametrize("layer", [0, 1])
 def test_sampled_conditional_means(case, layer):
     rbm, X = case
-    means = gathered(conditional_blocks(rbm.model(), Rows(X), layer, restarts=1500))
+    means = gathered(conditional_blocks(rbm.model(), Rows(X), AMPLE, layer))
     assert_allclose(means, rbm.conditional_means(X)[layer], atol=0.03)
 
 
 def test_drawn_completions_keep_what_is_known_and_have_the_exact_mean(case):
     rbm, X = case
     repeated = np.repeat(X[2:3], 8000, axis=0)
-    draws = gathered(conditional_blocks(rbm.model(), Rows(repeated), restarts=1, seed=5))
+    draws = conditionals(rbm.model(), Rows(repeated), AMPLE._replace(n_chains=1), seed=5)
     known = ~np.isnan(repeated)
     assert_allclose(draws[known], repeated[known], rtol=1e-6)
     assert_allclose(draws.mean(axis=0), rbm.conditional_means(X[2:3])[0][0], atol=0.04)
@@ -50,11 +53,21 @@ def test_drawn_completions_keep_what_is_known_and_have_the_exact_mean(case):
 
 def test_evidence_adds_to_the_visible_biases(case):
     rbm, X = case
-    evidence = np.tile(np.linspace(-1, 1, 7), (len(X), 1))
-    blocks = conditional_blocks(rbm.model(), Rows(X), restarts=1500, evidence=Rows(evidence))
-    means = gathered(blocks)
-    rbm.visible = rbm.visible + evidence[0]
-    assert_allclose(means, rbm.conditional_means(X)[0], atol=0.03)
+    evidence = np.linspace(-1, 1, 7)
+    means = conditionals(rbm.model(), Rows(evidence[None]), AMPLE, as_evidence=True)
+    rbm.visible = rbm.visible + evidence
+    assert_allclose(means, rbm.conditional_means(X[1:2])[0], atol=0.03)
+
+
+def test_each_chain_begins_at_its_own_start():
+    # Two modes, all off and all on, between which no chain moves.
+    rbm = TinyRBM(np.full((30, 1), 12.0), np.full(30, -6.0), np.array([-180.0]))
+    n_on = np.arange(150) % 5
+    starts = Rows(np.repeat((np.arange(4) < n_on[:, None]).reshape(-1, 1), 30, axis=1))
+    means = conditionals(
+        rbm.model(), Rows(np.full((150, 30), np.nan)), Effort(4, 2, 3), starts=starts
+    )
+    assert_allclose(means.mean(axis=1), n_on / 4, atol=0.01)
 
 
 def test_exact_marginals(case):
@@ -80,7 +93,7 @@ def test_free_energies_in_the_kernels(gaussian):
 def test_sampled_answers_depend_on_the_row_alone(case):
     rbm, X = case
     for answer in (
-        lambda X: gathered(conditional_blocks(rbm.model(), Rows(X))),
+        lambda X: conditionals(rbm.model(), Rows(X), Effort(7, 11, 12)),
         lambda X: annealed_log_marginals(rbm.model(), Rows(X)),
         lambda X: inference.prediction_errors(rbm.model(), Rows(X)),
     ):
