@@ -7,7 +7,7 @@ import numpy as np
 
 from .._engine.executor import State
 from .._engine.rows import Rows
-from .._engine.scaling import Moments, Scaling
+from .._engine.scaling import Moments
 from .._rules.backprop import Backprop
 from .._rules.epochs import Examples
 from .._rules.filling import filled_means
@@ -205,8 +205,8 @@ class Autoencoder(NetworkEstimator):
         rows, gain = self._rows(X), 1
         # Whatever scaling the loss needs, errors are measured in the same units.
         if self.visible_units_ == "gaussian":
-            seen = Moments(*self._training["moments"])
-            gain = Scaling(seen.mean, seen.deviation).gain * self.scale_
+            deviation = rows.scaling.deviation(Moments(*self._training["moments"]))
+            gain = 1 / np.where(deviation > 0, deviation, np.inf)
         complete = partial(filled_means, self._layers(), self._filling_state())
         return -hidden_column_errors(rows, complete, gain)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._engine.expressions import Buffer, Value, maximum, minimum
 from .._engine.recording import Recording
-from .._engine.rows import Rows
+from .._engine.rows import NO_ROWS, Rows
 from .._engine.scaling import Scaling
 from .forward import map_rows
 from .remembering import remembered
@@ -51,4 +51,4 @@ def visible_means(
     odd = map_rows(
         _inversion, stack, state=state, rows=top, out=out, widest=widest, out_scaling=out_scaling
     )
-    return out, top.incomplete() if odd or top.is_sparse else np.empty(0, np.int64)
+    return out, top.incomplete() if odd or top.is_sparse else NO_ROWS

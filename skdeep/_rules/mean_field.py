@@ -31,8 +31,11 @@ LEAST_CHANGE = 1e-5
 
 def _mean_field(r: Recording, rows: int, stack: Stack, missing: bool, bound: bool) -> None:
     """With `missing`, the visible layer's NaN entries are fitted too."""
-    net = Network(r, stack, packed=True)
+    net = Network(r, stack)
     free = [*net.layers[1:], *[0] * missing]
+    # Only the weights that every sweep would transpose are worth a copy.
+    for i in set(free) - {net.layers[-1]}:
+        net.downward[i] = r.state(f"weights{i}.T", stack[i + 1].size, stack[i].size)
     r.section("begin")
     x = r.load("X", Buffer(rows, stack[0].size))
     means = [r.let(filled(r, x)) if missing else x]
