@@ -10,6 +10,7 @@ from .._engine.rows import Rows
 from .._rules import belief
 from .._rules.chains import run_chains
 from .._rules.conditionals import Effort
+from .._rules.drawing import drawn_bits
 from .._rules.epochs import Progress
 from .._rules.forward import propagate
 from .._rules.inference import default_log_partition
@@ -175,10 +176,10 @@ class DBNShapeModel(ShapeModel):
     def _run_chains(self, model: Model, starts: Rows, n_steps: int, seed: int) -> np.ndarray:
         ups, downs = belief.up_layers(model.stack)[:-1], belief.down_layers(model.stack)[-2::-1]
         up_seed, down_seed = np.random.default_rng(seed).integers(2**62, size=2).tolist()
-        states = belief.drawn_pass(ups, model.state, starts, up_seed)
+        states = drawn_bits(ups, model.state, starts, up_seed)
         ends = np.empty_like(states)
         run_chains(belief.top_rbm(model), Rows(states), n_steps, seed, ends, self.device)
-        return belief.drawn_pass(downs, model.state, Rows(ends), down_seed)
+        return drawn_bits(downs, model.state, Rows(ends), down_seed)
 
     def _log_likelihood_bounds(self, model: Model, rows: Rows) -> np.ndarray:
         log_z = default_log_partition(belief.top_rbm(model)).log_z

@@ -152,14 +152,11 @@ class ShapeModel(ShapeTraining):
         pool, effort = self._training["pool"], self._completing_effort
         complete: np.ndarray = np.tile(rows.dense().astype(float_type(rows)), (copies, 1))
         targets = (rows.incomplete() + len(rows) * np.arange(copies)[:, None]).ravel()
+        rng = None if seed is None else np.random.default_rng(seed)
         for block in _blocks(len(targets)):
             known, given = rows.values(targets[block] % len(rows)), complete[targets[block]]
-            values = completed(
-                model, known, pool, effort, None if seed is None else seed ^ block.start
-            )
-            complete[targets[block]] = np.where(
-                np.isnan(given), rows.scaling.to_user(values), given
-            )
+            values = rows.scaling.to_user(completed(model, known, pool, effort, rng))
+            complete[targets[block]] = np.where(np.isnan(given), values, given)
         return complete
 
     def denoise(self, X: Any, noise: float | str = "auto") -> np.ndarray:

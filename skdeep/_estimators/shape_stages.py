@@ -8,8 +8,8 @@ import numpy as np
 from .._engine.executor import Executor, State
 from .._engine.programs import program
 from .._engine.rows import ComputedRows, Rows
-from .._rules.belief import drawn_pass
 from .._rules.contrast import PROBE_ROWS, Contrast
+from .._rules.drawing import drawn_bits
 from .._rules.epochs import Examples, Progress, Schedule, finite_state, run_epochs, run_pass
 from .._rules.forward import Dense
 from .._rules.stack import Layer, Stack
@@ -136,6 +136,6 @@ def _drawn_features(stage: Stage, rbm: State, rng: np.random.Generator) -> Rows:
 
     def read(index: np.ndarray) -> np.ndarray:
         seed = int(rng.integers(2**62))
-        return drawn_pass(up, rbm, stage.rows.subset(index), seed, stage.plan.missing)
+        return drawn_bits(up, rbm, stage.rows.subset(index), seed, stage.plan.missing)
 
     return ComputedRows(read, len(stage.rows), hidden.size)

@@ -8,8 +8,8 @@ import numpy as np
 from .._engine.executor import State
 from .._engine.rows import Rows
 from .._engine.scaling import Scaling
-from .._rules.completion import drawn_bits
-from .._rules.epochs import Progress
+from .._rules.drawing import drawn_bits
+from .._rules.epochs import Progress, even_batch
 from .._rules.stack import Model, base_name
 from .._units import Bernoulli, Unit
 from .base import fitting
@@ -99,14 +99,20 @@ class ShapeTraining(ShapeSettings):
             self.__dict__.update(self._attributes(state))
             self.loss_curve_ = [*getattr(self, "loss_curve_", []), *losses]
             self.n_iter_ = len(self.loss_curve_)
-            # A few steps turn masks into the model's own draws, each still of its mask's kind.
-            seed = int(rng.integers(2**62))
             self._training = self._training | {
                 "progress": asdict(progress),
                 "state": {k: v for k, v in state.items() if k.startswith("chain") or "." in k},
-                "pool": self._run_chains(self._parameters(), Rows(pool), _POOL_STEPS, seed) > 0,
+                "pool": self._drawn_near(Rows(pool), rng),
             }
         return self
+
+    def _drawn_near(self, masks: Rows, rng: np.random.Generator) -> np.ndarray:
+        """A few steps turn masks into the model's own draws, each still of its mask's kind."""
+        model, ends = self._parameters(), []
+        for block in masks.blocks(even_batch(len(masks), masks.dense_block_rows)):
+            seed = int(rng.integers(2**62))
+            ends.append(self._run_chains(model, Rows(masks.raw(block)), _POOL_STEPS, seed) > 0)
+        return np.vstack(ends)
 
     def _pretrain(
         self, first: Stage, mean: np.ndarray, rng: np.random.Generator, monitor: Monitor
@@ -162,4 +168,4 @@ def _some_masks(rows: Rows, mean: np.ndarray, rng: np.random.Generator) -> np.nd
     """Some of the rows in a random order, as bits drawn from their values or else from `mean`."""
     count = min(max(_POOL_PIXELS // rows.width, 256), _POOL_ROWS)
     chosen = rows.subset(rng.permutation(len(rows))[:count])
-    return drawn_bits(chosen, mean, int(rng.integers(2**62)))
+    return drawn_bits((), {"fill": mean}, chosen, int(rng.integers(2**62)), missing=True) > 0

@@ -202,7 +202,7 @@ class Autoencoder(NetworkEstimator):
         scores : ndarray of shape (n_samples,)
             The same at every call, and in any units of the data.
         """
-        rows, gain = self._rows(X), 1
+        rows, gain = self._rows(X), np.ones(1)
         # Whatever scaling the loss needs, errors are measured in the same units.
         if self.visible_units_ == "gaussian":
             deviation = rows.scaling.deviation(Moments(*self._training["moments"]))

@@ -11,14 +11,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from .._engine.executor import State
 from .._engine.expressions import Buffer, Expression, Value, isnan, row_sum, softplus, where
 from .._engine.feeds import Feed
 from .._engine.recording import Recording
 from .._engine.rows import Rows
 from .annealing import log_mean_weights
+from .drawing import directed_draw
 from .filling import Declare, guessed
-from .forward import Dense, filled, map_rows
+from .forward import Dense
 from .row_chains import begun_chains
 from .sampler import Sampler
 from .stack import Model, Network, Stack, base_name
@@ -59,34 +59,12 @@ def top_rbm(model: Model) -> Model:
     return Model(model.stack[i:], {name: state[old] for name, old in names.items()})
 
 
-def directed_draw(r: Recording, layer: Dense, field: Expression) -> Buffer:
-    return r.let(layer.unit.sample(field, 1, lambda kind: r.noise(kind, field.shape)))
-
-
 def completed_pixels(
     r: Recording, x: Buffer, stack: Stack, declare: Declare, prefix: str = ""
 ) -> Buffer:
     """`x` with each NaN replaced by its reconstruction through the first hidden layer."""
     layers = up_layers(stack)[0], down_layers(stack, prefix)[0]
     return guessed(r, x, layers, declare, _FILLING_PASSES)
-
-
-def _drawing(r: Recording, rows: int, layers: tuple[Dense, ...], missing: bool) -> None:
-    state = r.load("X", Buffer(rows, layers[0].n_inputs))
-    x = filled(r, state) if missing else state
-    for layer in layers:
-        x = directed_draw(r, layer, layer.field(r, x, r.borrow))
-    r.store("out", x)
-
-
-def drawn_pass(
-    layers: tuple[Dense, ...], state: State, rows: Rows, seed: int, missing: bool = False
-) -> np.ndarray:
-    """The last layer's bits, when each layer in turn is drawn given the one before."""
-    out = np.empty((len(rows), layers[-1].size), np.uint8)
-    widest = max(rows.width, *(layer.size for layer in layers))
-    map_rows(_drawing, layers, missing, state=state, rows=rows, out=out, widest=widest, seed=seed)
-    return out
 
 
 class FirstLayerSampler(Sampler):

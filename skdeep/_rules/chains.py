@@ -11,7 +11,8 @@ from .forward import chunk_rows, map_rows
 from .sampler import PACKING_SWEEPS, FlipSampler, make_sampler
 from .stack import Model, Stack
 
-# Flipping chains compute their fields anew this often.
+# Binary chains of this many steps go by their flips, and compute their fields anew this often.
+_FLIPPING_STEPS = 16
 _BETWEEN_REFRESHES = 256
 
 
@@ -63,8 +64,9 @@ def run_chains(
         if odd or rows.is_sparse:
             _refuse_nan(rows)
         return
-    chunk, packed = chunk_rows(len(rows), widest), n_steps >= PACKING_SWEEPS
-    if packed and device == "cpu" and all(layer.unit == Bernoulli() for layer in stack):
+    chunk, binary = chunk_rows(len(rows), widest), all(x.unit == Bernoulli() for x in stack)
+    packed = n_steps * len(rows) >= PACKING_SWEEPS * chunk
+    if binary and device == "cpu" and n_steps >= _FLIPPING_STEPS:
         kind = kind or FlipSampler
     state = model.packed_state() if packed else model.state
     with program(

@@ -8,7 +8,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._engine.expressions import Value
 from .._engine.rows import Rows
 
 _FOLDS = 4
@@ -24,7 +23,7 @@ def _folds(width: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def hidden_column_errors(
-    rows: Rows, complete: Callable[[Rows], np.ndarray], gain: Value = 1
+    rows: Rows, complete: Callable[[Rows], np.ndarray], gain: np.ndarray | float = 1.0
 ) -> np.ndarray:
     """Each row's mean squared error when `complete` predicts a quarter of the columns at a time.
 

@@ -5,6 +5,10 @@ neighbours only of its changes, and only of those that matter. So products skip 
 settled, and a settled row stays exactly as it is, however long the rows beside it take.
 """
 
+from functools import reduce
+from operator import add
+from typing import Any
+
 import numpy as np
 
 from .._engine.expressions import (
@@ -43,7 +47,9 @@ def _mean_field(r: Recording, rows: int, stack: Stack, missing: bool, bound: boo
     # All rows start at the same hidden means, so those are multiplied once.
     starts = [means[0], *(net.row("centre", i) for i in net.layers[1:])]
     fields = {i: r.assign(Buffer(*means[i].shape), _starting_field(net, i, starts)) for i in free}
-    changes = [r.assign(Buffer(*m.shape), 0.0) if i in free else None for i, m in enumerate(means)]
+    changes: list[Any] = [None] * len(stack)
+    for i in free:
+        changes[i] = r.assign(Buffer(*means[i].shape), 0.0)
 
     r.section("step")
     for i in free:
@@ -54,7 +60,8 @@ def _mean_field(r: Recording, rows: int, stack: Stack, missing: bool, bound: boo
         r.assign(means[i], means[i] + changes[i])
 
     r.section("check")
-    r.store("motion", sum(row_sum(changes[i] * changes[i]) for i in free))
+    # The first layer's changes have been heard by now.
+    r.store("motion", reduce(add, [row_sum(changes[i] * changes[i]) for i in free[1:]]))
 
     r.section("end")
     r.store("out", _bound(net, x, means, fields) if bound else sigmoid(fields[net.layers[-1]]))

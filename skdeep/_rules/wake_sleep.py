@@ -6,8 +6,9 @@ While it learns, the top RBM has the names of any RBM, and the generative layers
 from .._engine.executor import State
 from .._engine.expressions import Buffer, Expression, column_sum, isnan, where
 from .._engine.recording import Recording
-from .belief import completed_pixels, directed_draw, down_layers, up_layers
+from .belief import completed_pixels, down_layers, up_layers
 from .contrast import Contrast, Phases, contrast_rbm
+from .drawing import directed_draw
 from .forward import Dense
 from .local_fields import descend_locally
 from .stack import Network, Stack

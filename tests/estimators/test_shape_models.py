@@ -78,11 +78,13 @@ def test_a_probability_map_is_better_evidence_than_its_threshold(model):
     truth = ellipses(300, 2)
     scores = np.random.default_rng(0).normal(2.0 * truth - 1, 1.5)
     maps = 1 / (1 + np.exp(-2 * scores / 1.5**2))
-    soft, hard, raw = (
+    trusted, estimated, hard, raw = (
         np.mean((means > 0.5) != truth)
-        for means in (model.denoise(maps), model.denoise(maps > 0.5), maps)
+        for means in (model.denoise(maps, 0), model.denoise(maps), model.denoise(maps > 0.5), maps)
     )
-    assert soft < hard < raw / 2
+    assert trusted < hard < raw / 2
+    # The DBN's rougher posterior makes it doubt a map, which is then no better than a mask.
+    assert estimated < hard * (1 if isinstance(model, DBMShapeModel) else 1.25)
 
 
 def test_samples_vary_and_resemble_the_data(model):
@@ -125,6 +127,17 @@ def test_flat_rows_with_an_image_shape_give_the_same_model(kind):
     assert_array_equal(flat.denoise(list(TEST)), stacked.denoise(TEST))
 
 
+def test_learning_rate_is_the_first_step_of_the_last_stage_alone(kind):
+    def weights(**settings):
+        return kind(**QUICK | settings, warp=0, batch_size=100).fit(TRAIN).coefs_[0]
+
+    start = weights(max_iter=0)
+    assert_array_equal(weights(max_iter=0, learning_rate=0.1), start)
+    # Adam's first step moves each weight by the rate.
+    moves = np.abs(weights(max_iter=1, learning_rate=0.003) - start)
+    assert np.quantile(moves, 0.8) == pytest.approx(0.003, rel=0.02)
+
+
 def test_no_warp_is_the_plain_model_that_other_data_gets(kind):
     plain, table = kind(**QUICK, warp=0).fit(TRAIN), kind(**QUICK).fit(TRAIN.reshape(100, -1))
     assert_array_equal(plain.coefs_[0], table.coefs_[0])
@@ -160,6 +173,8 @@ def test_masks_of_0_and_255_are_answered_in_their_units(kind):
         (lambda m: m.denoise(TEST[0]), "one image"),
         (lambda m: m.transform(TEST[..., None]), "must have shape"),
         (lambda m: m.transform([TEST[0], TEST[1, 1:]]), "differ in size"),
+        (lambda m: m.inverse_transform(np.full((2, 48), np.nan)), "H contains NaN"),
+        (lambda m: m.inverse_transform(np.full((2, 48), np.inf)), "infinity"),
         (lambda m: m.denoise(TEST, 0.7), "noise must be"),
         (lambda m: m.denoise(TEST, np.nan), "noise must be"),
         (lambda m: m.impute(OCCLUDED, 0), "n_draws"),

@@ -61,6 +61,13 @@ def test_the_bound_never_falls_and_stays_under_the_truth(dbm):
     assert gaps.mean() < 0.5
 
 
+def test_a_row_settles_alike_whatever_the_rows_beside_it_need():
+    dbm = with_random_parameters(DBMShapeModel, (8, 40, 30), deviation=0.8)
+    X = np.vstack([bit_rows(8), with_gaps(bit_rows(8))])
+    together = dbm.transform(X)
+    assert_allclose(np.vstack([dbm.transform(x[None]) for x in X[::9]]), together[::9], atol=1e-6)
+
+
 def test_the_bound_is_tight_when_the_hidden_layers_are_independent():
     dbm = with_random_parameters(DBMShapeModel, (5, 4, 3))
     dbm.coefs_[1] = np.zeros((4, 3))
@@ -76,6 +83,16 @@ def test_inverse_transform_recovers_the_first_hidden_layer(sizes):
         means[i] = expit(means[i - 1] @ W[i - 1] + above + b[i])
     assert_allclose(dbm.transform(STATES), means[-1], atol=1e-4)
     assert_allclose(dbm.inverse_transform(means[-1]), expit(means[1] @ W[0].T + b[0]), atol=0.01)
+
+
+def test_unknown_pixels_are_fitted_with_the_hidden_layers(dbm):
+    X, W, b = with_gaps(STATES), dbm.coefs_, dbm.intercepts_
+    means = [np.where(np.isnan(X), dbm.activities_[0], X), *dbm.activities_[1:]]
+    for i in [*range(1, len(b)), 0] * 25:
+        below = means[i - 1] @ W[i - 1] if i else 0
+        means[i] = expit(below + (means[i + 1] @ W[i].T if i < len(W) else 0) + b[i])
+        means[0] = np.where(np.isnan(X), means[0], X)
+    assert_allclose(dbm.transform(X), means[-1], atol=1e-4)
 
 
 @pytest.mark.parametrize("layers", [(6, 4), (6, 4, 3)])
