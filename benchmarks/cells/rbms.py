@@ -7,14 +7,15 @@ from sklearn import neural_network
 from sklearn.base import clone
 from sklearn.impute import KNNImputer
 
-from peers import GaussianLoopRBM, LoopRBM, dense_float32
+from peers import ContinuousLoopRBM, GaussianLoopRBM, LoopRBM, dense_float32
 from peers.learnergy_adapter import learnergy_calls
-from skdeep import BernoulliRBM, GaussianReLURBM, log_partition
+from skdeep import BernoulliRBM, ContinuousRBM, GaussianReLURBM, log_partition
 from skdeep._rules.inference import default_restarts
 
 from .conditions import hidden_column_errors, on_backends, ours
 
 TRAINING_ROWS = 1000
+LOOPS = {BernoulliRBM: LoopRBM, GaussianReLURBM: GaussianLoopRBM, ContinuousRBM: ContinuousLoopRBM}
 
 
 def imputing_effort(model):
@@ -26,7 +27,7 @@ def rbm(kind, c):
     X, few, training = c.input(), c.input(c.few_rows), c.input(TRAINING_ROWS)
     sizes = {"n_components": c.hidden, "batch_size": c.batch, "n_iter": 1, "random_state": 0}
     model = kind(**sizes | {"batch_size": 100, "n_iter": 3}).fit(training)
-    loop = GaussianLoopRBM if kind is GaussianReLURBM else LoopRBM
+    loop = LOOPS[kind]
     loops, learners = (on_backends(lambda ops: loop.like(ops, model)) for _ in range(2))
     learnergy = learnergy_calls(X, c.hidden, c.batch, kind is GaussianReLURBM)
 

@@ -132,6 +132,7 @@ def test_nan_is_unknown_and_not_zero(entry):
 
 
 @every_entry()
+@pytest.mark.filterwarnings("ignore:.*no known value")
 def test_a_column_and_a_row_that_are_all_unknown(entry):
     X, y = entry.data(20)
     X[:, 3] = X[5] = np.nan
