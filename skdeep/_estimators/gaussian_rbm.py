@@ -36,8 +36,8 @@ class GaussianReLURBM(BaseRBM):
         Epochs. "auto" is 10, or up to 300 for few rows and weights.
     algorithm : {"auto", "pcd", "cd", "pt"}, default="auto"
         Persistent chains, chains started at the data, or parallel tempering (not for "relu").
-        "auto" is "cd" for "relu", and otherwise "pcd". Then a model of up to 65,536 weights whose
-        chains are stuck spends the last quarter of its epochs on "pt", to get its modes' shares.
+        "auto" is "cd" for "relu", and otherwise "pcd" with jumps between modes. A model of up to
+        65,536 weights whose chains are stuck then spends the last quarter of its epochs on "pt".
     n_gibbs_steps : int, default=1
         Gibbs steps of the chains for each update.
     solver : {"adam", "sgd"}, default="adam"

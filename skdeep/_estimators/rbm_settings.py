@@ -125,6 +125,7 @@ class RBMSettings(TrainedEstimator):
         prior, contrast = self._prior_and_contrast(stack)
         soft = contrast < _LOW_CONTRAST and self.algorithm in ("auto", "cd")
         algorithm = "cd" if soft else self._algorithm(stack)
+        interval = 4 if streaming else 32  # in a stream, no falling rate settles the modes' shares
         plan = Contrast(
             batch,
             batch if algorithm == "cd" else n_chains,
@@ -137,6 +138,7 @@ class RBMSettings(TrainedEstimator):
             missing=bool(moments.known.min() < n_rows),
             soft=soft,
             l1_penalty=self.l1_penalty,
+            jump_interval=interval if (self.algorithm, algorithm) == ("auto", "pcd") else 0,
         )
         return plan, schedule
 

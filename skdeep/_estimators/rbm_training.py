@@ -13,7 +13,7 @@ from .._engine.programs import program
 from .._engine.rows import Rows
 from .._engine.scaling import Moments, Scaling
 from .._rules import tempering
-from .._rules.chains import chain_memory
+from .._rules.chains import chains_are_stuck
 from .._rules.contrast import PROBE_ROWS, Contrast, contrastive_divergence
 from .._rules.epochs import (
     Examples,
@@ -33,8 +33,6 @@ from .validation import check_fitted, check_rows, fitted_array
 
 Stage = Callable[[int, Any], AbstractContextManager[Watcher]]
 _PROBED = 256
-# The correlation with their start that chains keep after 100 steps, past which they are stuck.
-_STUCK = 0.2
 
 
 @lru_cache
@@ -134,7 +132,7 @@ class RBMTraining(RBMSettings):
             if self._train(rows, plan, schedule, n_epochs, progress, watcher, spare):
                 if self.schedule != "constant":
                     schedule = replace(schedule, rate=schedule.rate * 0.15)
-                plan = replace(plan, algorithm="pt")
+                plan = replace(plan, algorithm="pt", jump_interval=0)
                 self._train(rows, plan, schedule, spare, progress, watcher)
 
     def _train(
@@ -170,8 +168,7 @@ class RBMTraining(RBMSettings):
             def is_stuck() -> bool:
                 nonlocal stuck
                 if spare_epochs and len(curve) == n_epochs - spare_epochs:
-                    memory = chain_memory(Model(stack, snapshot()), probe, progress.seed)
-                    stuck = memory > _STUCK
+                    stuck = chains_are_stuck(Model(stack, snapshot()), probe, progress.seed)
                 return stuck
 
             step.run("begin")
@@ -184,6 +181,7 @@ class RBMTraining(RBMSettings):
                 progress,
                 reconstruction_error,
                 shuffle=self.shuffle,
+                interval=plan.jump_interval,
                 watcher=watcher,
                 snapshot=snapshot,
                 should_stop=is_stuck,

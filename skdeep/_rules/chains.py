@@ -84,11 +84,14 @@ def run_chains(
             chains.run("end", feeds={"out": target})
 
 
-def chain_memory(model: Model, rows: Rows, seed: int, n_steps: int = 100) -> float:
-    """The correlation between some rows and where their chains end: near 0 if chains mix."""
+def chains_are_stuck(model: Model, rows: Rows, seed: int) -> bool:
+    """Whether chains from some rows remember their starts, or all fall into one mode."""
     starts = rows.spread_sample(48).values()
     starts = np.where(np.isnan(starts), model.state["centre0"], starts)
     ends = np.empty_like(starts)
-    run_chains(model, Rows(starts), n_steps, seed, ends)
+    run_chains(model, Rows(starts), 100, seed, ends)
+    drift = ((starts - ends).mean(axis=0) ** 2).sum() / (starts.var(axis=0).sum() + 1e-12)
     starts, ends = starts - starts.mean(axis=0), ends - ends.mean(axis=0)
-    return float((starts * ends).sum() / (np.sqrt((starts**2).sum() * (ends**2).sum()) + 1e-12))
+    memory = (starts * ends).sum() / (np.sqrt((starts**2).sum() * (ends**2).sum()) + 1e-12)
+    # Chains that mix give about 0 and 2 / 48.
+    return bool(memory > 0.2 or drift > 0.3)

@@ -30,6 +30,9 @@ class Contrast:
     # The chains keep means, not draws: with "cd", the model learns to reconstruct.
     soft: bool = False
     l1_penalty: float = 0.0
+    # Persistent chains try a jump to a data row's mode once in this many steps. Chains that stay
+    # in a mode push its probability down without end.
+    jump_interval: int = 0
 
 
 class Phases:
@@ -119,9 +122,9 @@ def contrast_rbm(phases: Phases) -> None:
     field = r.let(net.field(1, phases.data))
     r.assign(h_data, net.mean(1, field))
 
+    # The rows are shuffled, so each chain can take the row beside it as a random anchor.
+    anchors = field[: plan.n_chains]
     if plan.algorithm == "pt":
-        # The rows are shuffled, so each cold chain can take the row beside it as a random anchor.
-        anchors = field[: plan.n_chains]
         cold = r.state("chain1", RUNGS * plan.n_chains, h_model.shape[1])[: anchors.shape[0]]
         jump(net, cold, anchors, anchors)
         for _ in range(plan.n_gibbs_steps):
@@ -138,6 +141,9 @@ def contrast_rbm(phases: Phases) -> None:
             r.assign(chains.states[1], move(1, r.assign(field, net.field(1, chains.states))))
     r.assign(h_model, net.mean(1, field))
     phases.learn()
+    if plan.jump_interval:
+        r.section("interlude")
+        jump(net, r.states["chain1"][: anchors.shape[0]], anchors, anchors)
 
 
 def fill_unknown(net: Network, states: list[Buffer]) -> None:

@@ -121,15 +121,18 @@ def run_pass(
     batch: int,
     order: np.ndarray | None = None,
     tables: Callable[[np.ndarray], dict[str, np.ndarray]] | None = None,
+    interval: int = 0,
 ) -> int:
     """Run `section` once over the examples, and return the number of steps.
 
     The feed "share" has each row's weight over the size of its batch. Without `tables` nothing is
-    being learnt, and the shares of the whole pass sum to 1.
+    being learnt, and the shares of the whole pass sum to 1. With an `interval`, the section
+    "interlude" runs about once in that many steps.
     """
     n_rows = len(examples)
     n_steps = -(-n_rows // batch)
     block_steps = max(1, min(rows.block_rows for rows in examples.rows.values()) // batch)
+    block_steps = min(block_steps, interval or block_steps)
     for first in range(0, n_steps, block_steps):
         count = min(block_steps, n_steps - first)
         steps, positions, share = (_small_batches if n_rows <= _FEW_ROWS else _batches)(
@@ -142,7 +145,10 @@ def run_pass(
         feeds["share"] = column(share)
         if tables:
             feeds |= {name: column(values) for name, values in tables(steps).items()}
-        executor.run(section, len(steps), feeds)
+        executor.run(section, count, feeds)
+        if interval and executor.clock % interval < count:
+            executor.run("interlude")
+            executor.clock -= 1  # it counts the steps learnt
     return n_steps
 
 
@@ -156,6 +162,7 @@ def run_epochs(
     measure: Callable[[], float],
     *,
     shuffle: bool = True,
+    interval: int = 0,
     watcher: Watcher | None = None,
     snapshot: Callable[[], Any] | None = None,
     should_stop: Callable[[], bool] = bool,
@@ -164,8 +171,7 @@ def run_epochs(
     """Repeat the section "step". Returns what `measure` gave after each epoch."""
     watcher = watcher or Watcher()
     start, total = progress.steps, n_epochs * -(-len(examples) // batch)
-    # The order within one batch is of no account.
-    shuffle = shuffle and len(examples) > batch
+    shuffle = shuffle and total > 1
     rng = np.random.default_rng([progress.seed, start]) if shuffle else None
     losses = []
 
@@ -179,7 +185,7 @@ def run_epochs(
         # Whatever else ran in between, the noise depends on the steps learnt alone.
         executor.seed, executor.clock = progress.seed, progress.steps
         order = examples.shuffled(rng) if rng else None
-        progress.steps += run_pass(executor, "step", examples, batch, order, tables)
+        progress.steps += run_pass(executor, "step", examples, batch, order, tables, interval)
         losses.append(measure())
         if not losses[-1] < worst_loss:
             raise diverged(schedule)

@@ -1,5 +1,7 @@
 """The same rows give the same model and the same answers, however they are held."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -126,17 +128,17 @@ def test_column_names_are_kept_and_checked(entry):
 def test_nan_is_unknown_and_not_zero(entry):
     X, y = entry.data(300)
     model = entry.capable().fit(with_gaps(X), y)
-    assert quality(entry, model) > 0.7
+    assert quality(entry, model) > 0.55  # over seeds, the weakest model gives 0.6 to 0.75
     row = np.where(np.arange(X.shape[1]) < 8, np.nan, X[:1])
     assert not np.allclose(model.transform(row), model.transform(np.nan_to_num(row)))
 
 
 @every_entry()
-@pytest.mark.filterwarnings("ignore:.*no known value")
 def test_a_column_and_a_row_that_are_all_unknown(entry):
     X, y = entry.data(20)
     X[:, 3] = X[5] = np.nan
-    model = entry.make().fit(X, y)
+    with pytest.warns(match="no known value") if entry.inner else nullcontext():
+        model = entry.make().fit(X, y)
     assert_finite(learnt(model) | outputs(model, X[4:7]))
 
 

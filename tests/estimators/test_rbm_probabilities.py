@@ -115,3 +115,29 @@ def test_impute_keeps_what_is_known_and_beats_the_column_mean(entry):
     if entry.has("gibbs"):
         with pytest.raises(ValueError, match="NaN"):
             model.gibbs(rows)
+
+
+def far_apart_clusters(width):
+    """Two prototypes in shares of 1 to 2, with 2% of the bits flipped; and each row's cluster."""
+    rng = np.random.default_rng(0)
+    cluster = (rng.random(400) < 2 / 3).astype(int)
+    return (rng.random((2, width)) < 0.5)[cluster] ^ (rng.random((400, width)) < 0.02), cluster
+
+
+@pytest.mark.parametrize("n_components", [12, 256])
+@pytest.mark.parametrize("seed", range(3))
+def test_chains_that_stay_in_one_mode_do_not_bury_it(n_components, seed):
+    X, _ = far_apart_clusters(20)
+    # The entropy is 2.6. Plain persistent chains end hundreds of nats below.
+    assert BernoulliRBM(n_components, random_state=seed).fit(X).score(X) > -3
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_no_mode_is_buried_in_a_model_too_wide_to_temper(streaming):
+    X, cluster = far_apart_clusters(400)
+    rbm = BernoulliRBM(random_state=0)
+    for _ in range(100 if streaming else 1):
+        (rbm.partial_fit if streaming else rbm.fit)(X)
+    energies = rbm.free_energy(X)
+    gap = energies[cluster == 0].mean() - energies[cluster == 1].mean()
+    assert abs(gap) < (100 if streaming else 30)  # with no jumps, tens of thousands
