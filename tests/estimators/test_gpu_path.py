@@ -1,20 +1,21 @@
 """What can be checked of the GPU's path without one: the bytes that cross, and the graphs."""
 
 import gc
+import inspect
 import weakref
 
 import numpy as np
 import pytest
 from catalogue import assert_same, clusters, every_entry, feed, learnt
 from enumeration import with_gaps
-from harness import executor
+from harness import evaluate, executor
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from torch_spies import Operations, pretended_graphs, torch, uploads
 
 from skdeep import BernoulliRBM, DBNClassifier
 from skdeep._engine import arrays, torch_executor, torch_rows
-from skdeep._engine.expressions import Buffer
+from skdeep._engine.expressions import EAGER, Apply, Buffer
 from skdeep._engine.feeds import Feed, column
 from skdeep._engine.programs import record
 from skdeep._engine.recording import Optimiser
@@ -237,6 +238,19 @@ def test_a_program_made_in_inference_mode_serves_outside_it():
 def test_a_model_too_large_for_the_device_gets_a_memory_error():
     with pytest.raises(MemoryError, match="does not fit on cpu"):
         executor("torch", lambda r: r.state("weights", 2**28, 2**28))
+
+
+@pytest.mark.parametrize("operation", EAGER)
+def test_every_operation_has_a_torch_call_that_follows_the_twin(operation):
+    values = np.array([[-200, -1.5, 0, 0.25, 30, np.nan]])
+    arrays = {"a": values, "b": values.T, "c": np.full((1, 1), 7.0)}
+    count = len(inspect.signature(EAGER[operation]).parameters) - 1
+
+    def formula(**buffers):
+        return Apply(operation, *list(buffers.values())[:count])
+
+    ours, twin = (evaluate(kind, formula, **arrays) for kind in ("torch", "numpy"))
+    assert_allclose(ours, twin, rtol=1e-6, atol=1e-30)
 
 
 def entangled(r):
