@@ -128,9 +128,12 @@ class Rows:
         self._convert_if_small()
         size = self.block_rows if self.is_sparse else self.dense_block_rows
         moments = reduce(Moments.merged, (Moments.of(self.raw(b)) for b in self.blocks(size)))
-        if not moments.low.min() > -_LARGEST_RAW or not moments.high.max() < _LARGEST_RAW:
+        low, high = float(moments.low.min()), float(moments.high.max())
+        if low <= -_LARGEST_RAW or high >= _LARGEST_RAW:
             extremes = np.concatenate([moments.low, moments.high])[np.tile(moments.known > 0, 2)]
             _refuse_beyond(_LARGEST_RAW, extremes, extremes)
+        if 0 < high - low < 1 / _LARGEST_RAW:
+            raise ValueError(f"The values span only {high - low:g}, too little to use. Rescale.")
         return moments
 
     def incomplete(self) -> np.ndarray:

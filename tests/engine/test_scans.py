@@ -56,3 +56,12 @@ def test_flip_gains(kind, shape, largest):
     gains = [threads.load_kernels(kind).flip_gains(on, off, v, weights, n) for n in (1, 3)]
     assert_allclose(gains[0], expected, rtol=1e-5, atol=1e-4)
     assert_array_equal(*gains)
+
+
+@on_every_instruction_set
+@pytest.mark.parametrize("size", [1, 17, 300])
+def test_a_checksum_sees_any_edit(kind, size):
+    checksum, x = threads.load_kernels(kind).checksum, matrix(0, 1, size)[0]
+    edits = [x, -x, np.roll(x, 128) + (size == 1), *(x * (1 - 2 * np.eye(size, dtype="f")))[1:]]
+    assert len({checksum([edit]) for edit in edits}) == len(edits)
+    assert checksum([x]) == checksum([x.astype(float)])

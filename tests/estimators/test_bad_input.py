@@ -10,6 +10,7 @@ from catalogue import (
     WIDTH,
     assert_finite,
     assert_same,
+    clusters,
     every_classifier,
     every_entry,
     every_supervised,
@@ -19,6 +20,8 @@ from catalogue import (
 )
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
+
+from skdeep import BernoulliRBM, DBNClassifier
 
 
 def with_value(X, value):
@@ -256,3 +259,17 @@ def test_a_refused_chunk_does_not_disturb_the_stream(entry):
     with pytest.raises(ValueError, match="infinity"):
         feed(ours, with_value(X, np.inf), y)
     assert_same(learnt(feed(ours, X, y)), learnt(feed(unbroken, X, y)))
+
+
+def test_numbers_whose_squares_or_sums_leave_float64_are_refused():
+    X, y = clusters()
+    with pytest.raises(ValueError, match="too little"):
+        DBNClassifier().fit(X * 1e-170, y)
+    for weight in (1e308, 1e-320):
+        with pytest.raises(ValueError, match="sample_weight"):
+            DBNClassifier().fit(X, y, sample_weight=np.full(len(y), weight))
+
+
+def test_a_sample_too_large_for_memory_fails_at_once():
+    with pytest.raises(MemoryError):
+        BernoulliRBM(4, n_iter=1).fit(np.eye(20)).sample(10**15)

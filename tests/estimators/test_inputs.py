@@ -14,6 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 
+from skdeep import GaussianReLURBM
+
 pytestmark = pytest.mark.filterwarnings("error")
 
 
@@ -183,3 +185,15 @@ def test_reconstructions_are_in_the_units_of_the_data(entry):
     X = entry.data(300)[0] * 255 - (0 if entry.binary else 4000)
     model = entry.capable().fit(X)
     assert np.mean((model.inverse_transform(model.transform(X)) - X) ** 2) < 0.6 * X.var(0).mean()
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+def test_standardised_rows_of_mostly_zeros_give_the_textbook_features(container):
+    rng = np.random.default_rng(0)
+    X = rng.exponential(size=(80, 100)) * (rng.random((80, 100)) < 0.1)
+    X[:, 0] += 3
+    rbm = GaussianReLURBM(20, n_iter=2, random_state=0).fit(X)
+    fields = (X - rbm.mean_) / rbm.scale_ @ rbm.components_.T + rbm.intercept_hidden_
+    assert_allclose(rbm.transform(container(X)), np.maximum(fields, 0), atol=1e-4)
+    X[7, 5] = np.nan
+    assert_allclose(rbm.transform(container(X))[7], rbm.transform(X[7:8])[0], atol=1e-4)
