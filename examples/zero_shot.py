@@ -185,7 +185,7 @@ def load(folder: Path, args: argparse.Namespace) -> tuple[Bunch, pd.DataFrame]:
     try:
         table = read_attributes(
             path, encoding=args.encoding, decimal=args.decimal, skiprows=args.skip_rows
-        ).astype(float)
+        ).apply(pd.to_numeric)
     except (OSError, ValueError, csv.Error) as error:
         raise SystemExit(
             f"Cannot read {path}: {error}\nExpected a header, then a class name and numbers on "

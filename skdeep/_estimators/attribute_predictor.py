@@ -1,26 +1,38 @@
-"""Any multi-label classifier, or a Pipeline that ends in one, as a predictor of attributes."""
+"""Any classifier, or a Pipeline that ends in one, as a predictor of attributes."""
 
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 from .attribute_logistic import AttributeLogistic
 
 
-def fit_predictor(predictor: Any, X: Any, attributes: np.ndarray) -> Any:
-    """Fit `predictor`, and return the features that its last step was fitted on."""
-    if attributes.shape[1] == 1:
-        attributes = attributes.ravel()
-    if not isinstance(predictor, Pipeline):
-        predictor.fit(X, attributes)
-        return X
-    # In two parts, so that costly features are computed once.
-    name, classifier = predictor.steps[-1]
-    features = predictor.set_params(**{name: "passthrough"}).fit_transform(X, attributes)
-    predictor.set_params(**{name: classifier.fit(features, attributes)})
-    return features
+def fit_predictor(predictor: Any, X: Any, attributes: np.ndarray) -> tuple[Any, Any]:
+    """The fitted `predictor`, and the features that its last step was fitted on."""
+    if isinstance(predictor, Pipeline):
+        # In two parts, so that costly features are computed once.
+        name, classifier = predictor.steps[-1]
+        features = predictor.set_params(**{name: "passthrough"}).fit_transform(X, _y(attributes))
+        classifier, _ = fit_predictor(classifier, features, attributes)
+        return predictor.set_params(**{name: classifier}), features
+    if attributes.shape[1] > 1 and _takes_one_label(predictor):
+        predictor = OneVsRestClassifier(predictor)
+    return predictor.fit(X, _y(attributes)), X
+
+
+def _y(attributes: np.ndarray) -> np.ndarray:
+    return attributes.ravel() if attributes.shape[1] == 1 else attributes
+
+
+def _takes_one_label(classifier: Any) -> bool:
+    if isinstance(classifier, AttributeLogistic) or hasattr(classifier, "estimator"):
+        return False  # a wrapper's tags do not say
+    tags = get_tags(classifier)
+    return bool(tags.classifier_tags and not tags.classifier_tags.multi_label)
 
 
 def transformers(predictor: Any) -> list[Any]:

@@ -30,10 +30,10 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     Parameters
     ----------
-    estimator : multi-label classifier with `predict_proba`, default=None
-        Predicts the attributes; it may be a Pipeline that starts from images. None is a
-        logistic regression per attribute on standardised features, with
-        ``C = 1 / n_features``.
+    estimator : classifier with `predict_proba`, default=None
+        Predicts the attributes, all at once if it is multi-label and otherwise one by one. It may
+        be a Pipeline that starts from images. None is a logistic regression per attribute on
+        standardised features, with ``C = 1 / n_features``.
     class_attributes : DataFrame or array-like of shape (n_classes, n_attributes), default=None
         Seen and unseen classes: a DataFrame indexed by label, or an array whose row i is
         class i. Values are binary, or continuous on one scale. A class has an attribute if
@@ -141,8 +141,8 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self._candidate_rows(None)
 
         signatures = self.signatures_[:, self.support_]
-        self.estimator_ = AttributeLogistic() if self.estimator is None else clone(self.estimator)
-        features = fit_predictor(self.estimator_, X, signatures[seen][codes].astype(int))
+        predictor = AttributeLogistic() if self.estimator is None else clone(self.estimator)
+        self.estimator_, features = fit_predictor(predictor, X, signatures[seen][codes].astype(int))
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(self.estimator_, name):
                 setattr(self, name, getattr(self.estimator_, name))

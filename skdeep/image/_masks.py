@@ -90,7 +90,8 @@ def _find_object(picture: Image, invert: bool) -> np.ndarray:
         picture = picture.convert("RGBA")
         opaque = _bright(np.asarray(picture.getchannel("A")))
         if not opaque.all():
-            return opaque
+            inside = _inside_margin(picture, opaque)
+            return opaque if inside is None else _find_object(inside, invert)
     if is_deep(picture) or picture.mode == "L":
         bands = [picture]
     else:
@@ -103,6 +104,17 @@ def _find_object(picture: Image, invert: bool) -> np.ndarray:
     if not contrast.any():  # One colour: all object, or none.
         return np.full(contrast.shape, any(plane.any() for plane in planes) != invert)
     return _bright(contrast - contrast.min())
+
+
+def _inside_margin(picture: Image, opaque: np.ndarray) -> Image | None:
+    """The opaque part, if it is a rectangle that holds a mask: one colour all round, and more."""
+    if not opaque.any():
+        return None
+    rows, columns = ndimage.find_objects(opaque.view(np.uint8))[0]
+    inside = picture.crop((columns.start, rows.start, columns.stop, rows.stop)).convert("RGB")
+    differs = (np.asarray(inside) != inside.getpixel((0, 0))).any(axis=2)
+    has_ground = not (differs[[0, -1]].any() or differs[:, [0, -1]].any())
+    return inside if opaque[rows, columns].all() and has_ground and differs.any() else None
 
 
 def _bright(values: np.ndarray) -> np.ndarray:

@@ -43,7 +43,13 @@ def test_scikit_learn_checks(estimator, check):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(
     "estimator",
-    [None, ExtraTreesClassifier(20, random_state=0), MultiOutputClassifier(LogisticRegression())],
+    [
+        None,
+        ExtraTreesClassifier(20, random_state=0),
+        MultiOutputClassifier(LogisticRegression()),
+        LogisticRegression(),
+        make_pipeline(StandardScaler(), LogisticRegression()),
+    ],
 )
 def test_recognises_unseen_classes(method, estimator):
     model = fitted(method, estimator=estimator)
@@ -253,6 +259,7 @@ def test_wide_sparse_rows_are_read_through_their_attributes():
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("form", [np.float32, np.float64, sparse.csr_array])
 @pytest.mark.parametrize("n_rows", [4, 400], ids=["few", "many"])
+@pytest.mark.filterwarnings("ignore:These candidate classes")
 def test_rows_agree_with_themselves_alone_and_are_checked(method, form, n_rows):
     model = ZeroShotClassifier(None, TABLE, method).fit(wide_rows(400), y[:400])
     rows = wide_rows(n_rows).astype(np.float32)

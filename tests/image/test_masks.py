@@ -31,6 +31,7 @@ FILES = {
     "cmyk.tif": Image.fromarray(MASK * 255).convert("CMYK"),
     "opaque.png": Image.fromarray(MASK * 255).convert("RGBA"),
     "black_on_clear.png": Image.fromarray(np.dstack([ZERO, MASK * 255])),
+    "clear_margin.png": Image.fromarray(np.dstack([np.pad(MASK * 255, 4), np.pad(ZERO + 255, 4)])),
     "palette.png": with_palette(MASK, [0, 0, 0, 128, 0, 0]),
     "white_first.png": with_palette(1 - MASK, [255, 255, 255, 0, 0, 0]),
     "blank_palette.png": with_palette(MASK, [0] * 6),
