@@ -20,7 +20,7 @@ LOOPS = {BernoulliRBM: LoopRBM, GaussianReLURBM: GaussianLoopRBM, ContinuousRBM:
 
 def imputing_effort(model):
     """The restarts and sweeps that skdeep runs."""
-    return default_restarts(model._model()), 24
+    return default_restarts(model._model()), 23
 
 
 def rbm(kind, c):
@@ -71,9 +71,9 @@ def rbm(kind, c):
         yield "score_samples (exact, against an estimate)", ours(model.score_samples, few) | peers
         yield from _likelihoods(model, loops, X, ["free_energy", "log_likelihood", "score"])
         return
-    effort = max(1, default_restarts(model._model()) // 16), 18
+    scoring = max(1, default_restarts(model._model()) // 16), 17
     peers = loops(
-        lambda m: hidden_column_errors(dense_float32(few), lambda X: m.impute(X, *effort))
+        lambda m: hidden_column_errors(dense_float32(few), lambda X: m.impute(X, *scoring))
     )
     for method in ("score_samples", "score"):
         yield method, ours(getattr(model, method), few) | peers

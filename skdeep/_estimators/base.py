@@ -26,6 +26,14 @@ NON_NEGATIVE: Any = Interval(Real, 0, None, closed="left")
 BELOW_ONE: Any = Interval(Real, 0, 1, closed="left")
 FRACTION: Any = Interval(Real, 0, 1, closed="neither")
 HIDDEN_UNITS: dict[str, Unit] = {"bernoulli": Bernoulli(), "relu": Rectified()}
+_VALID: set[tuple[type, str]] = set()
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether `repr` tells all about it."""
+    if type(value) is tuple:
+        return all(map(_is_plain, value))
+    return value is None or type(value) in (int, float, str, bool)
 
 
 def auto(value: Any, default: Any) -> Any:
@@ -49,7 +57,8 @@ def fitting(method: Method) -> Method:
         before = dict(vars(estimator))
         try:
             if method.__name__ == "partial_fit":
-                estimator._validate_changed_params()
+                # scikit-learn validates the first call only, but set_params may come later.
+                estimator._validate_params()
                 if not hasattr(estimator, "_skl_callbacks"):
                     return method(estimator, *args, **kwargs)
             elif not getattr(estimator, "warm_start", False):
@@ -113,12 +122,16 @@ class TrainedEstimator(
         """Store a constructor's `locals()` unchanged, as scikit-learn asks."""
         self.__dict__.update({k: v for k, v in arguments.items() if k not in ("self", "__class__")})
 
-    def _validate_changed_params(self) -> None:
-        # scikit-learn validates on the first partial_fit only, but set_params may come between two.
-        current = repr([getattr(self, name) for name in self._parameter_constraints])
-        if getattr(self, "_validated", None) != current:
-            self._validate_params()
-            self._validated = current
+    def _validate_params(self) -> None:
+        # scikit-learn's check takes as long as a small fit, so plain values pass it only once.
+        values = [getattr(self, name) for name in self._parameter_constraints]
+        if not all(map(_is_plain, values)):
+            super()._validate_params()
+        elif (key := (type(self), repr(values))) not in _VALID:
+            super()._validate_params()
+            if len(_VALID) >= 1000:
+                _VALID.clear()
+            _VALID.add(key)
 
     def _resumed(self, earlier: dict[str, Any], moments: Moments) -> tuple[Progress, Moments]:
         """Where training stands by the `earlier` record, and the moments of all rows so far."""

@@ -26,8 +26,8 @@ _CODES = 1000
 _ANCHORS = 100
 
 
-def _has_energy(rbm: "BaseRBM") -> bool:
-    if not Model(rbm._stack(1, 1), {}).has_energy:
+def _with_energy(rbm: "BaseRBM") -> bool:
+    if not rbm._has_energy:
         raise AttributeError("These units have no exact energy, and so no likelihood.")
     return True
 
@@ -51,7 +51,7 @@ class BaseRBM(RBMTraining):
         self, rows: Rows, moments: Moments, stage: Stage | None = None, streaming: bool = False
     ) -> None:
         super()._fit_rows(rows, moments, stage, streaming)
-        if not Model(self._stack(1, 1), {}).has_energy:
+        if not self._has_energy:
             model = self._model()
             # Where `sample` will start its chains. A stream keeps those of its latest rows.
             latest = rows.spread_sample(_CODES).scaled(self._scaling())
@@ -214,7 +214,7 @@ class BaseRBM(RBMTraining):
                 complete[incomplete[block]] = np.where(np.isnan(given), filled, given)
         return complete
 
-    @available_if(_has_energy)
+    @available_if(_with_energy)
     def free_energy(self, X: Any) -> np.ndarray:
         """Compute F(x), where p(x) = exp(-F(x)) / Z.
 
@@ -238,7 +238,7 @@ class BaseRBM(RBMTraining):
         """What turns each row's density in the model's units into one in the data's."""
         return 0.0
 
-    @available_if(_has_energy)
+    @available_if(_with_energy)
     def log_likelihood(self, X: Any) -> np.ndarray:
         """Compute log p(x).
 

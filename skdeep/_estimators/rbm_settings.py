@@ -3,14 +3,12 @@
 import math
 from typing import Any, ClassVar
 
-import numpy as np
-
 from .._engine.recording import Optimiser
 from .._engine.rows import Rows
-from .._engine.scaling import Moments, Scaling
+from .._engine.scaling import Moments
 from .._rules.contrast import Contrast
 from .._rules.epochs import Schedule, even_batch
-from .._rules.stack import Model, Stack
+from .._rules.stack import Stack
 from .._sklearn import StrOptions
 from .._units import Bernoulli
 from .base import (
@@ -19,10 +17,10 @@ from .base import (
     COUNT,
     EPOCHS,
     FRACTION,
-    TrainedEstimator,
     auto,
     within,
 )
+from .rbm_parameters import RBMParameters
 
 # Past this many weights, the rungs of the ladder are too far apart to repay their cost.
 _MOST_TEMPERED = 2**16
@@ -30,7 +28,7 @@ _MOST_TEMPERED = 2**16
 _LOW_CONTRAST = 0.4
 
 
-class RBMSettings(TrainedEstimator):
+class RBMSettings(RBMParameters):
     n_components: int
     learning_rate: Any
     batch_size: Any
@@ -46,12 +44,9 @@ class RBMSettings(TrainedEstimator):
     schedule: str
     shuffle: bool
     warm_start: bool
-    components_: np.ndarray
-    # The optimiser's and the chains' arrays, the column moments, and the seed and step count.
-    _training: dict[str, Any]
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **TrainedEstimator._parameter_constraints,
+        **RBMParameters._parameter_constraints,
         "n_components": [COUNT],
         "n_iter": [AUTO, EPOCHS],
         "algorithm": [StrOptions({"auto", "pcd", "cd", "pt"})],
@@ -64,13 +59,12 @@ class RBMSettings(TrainedEstimator):
         "shuffle": ["boolean"],
     }
 
-    def _scaling(self) -> Scaling:
-        raise NotImplementedError
-
     def _batch_size(self, n_rows: int) -> int:
         return auto(self.batch_size, within(n_rows // 20, 20, 100))
 
-    def _n_epochs(self, rows: Rows) -> int:
+    def _n_epochs(self, rows: Rows, streaming: bool) -> int:
+        if streaming:
+            return 1
         steps = -(-len(rows) // self._batch_size(len(rows)))
         wanted = min(3000, int(2e9) // (rows.width * self.n_components))
         return auto(self.n_iter, within(-(-wanted // steps), 10, 300))
@@ -95,18 +89,18 @@ class RBMSettings(TrainedEstimator):
             # With no solver named, a number is on the scale of scikit-learn's default of 0.1.
             rate = self.learning_rate * (rate / 0.1 if self.solver == "auto" else 1)
         # Persistent chains need the rate of a stream to fall soon.
-        warm_steps = 600 if self._algorithm(stack) == "cd" else 30
+        warm_steps = 600 if self._algorithm() == "cd" else 30
         nominal = auto(self.learning_rate, None)
         return Schedule(rate, optimiser, kind, warm_steps=warm_steps, nominal_rate=nominal)
 
-    def _algorithm(self, stack: Stack) -> str:
+    def _algorithm(self) -> str:
         # With no energy to hold them, persistent chains can run away with the weights.
-        default = "pcd" if Model(stack, {}).has_energy else "cd"
+        default = "pcd" if self._has_energy else "cd"
         return default if self.algorithm == "auto" else self.algorithm
 
     def _may_temper(self, stack: Stack) -> bool:
-        model = Model(stack, {})
-        return self.algorithm == "auto" and model.has_energy and model.n_weights <= _MOST_TEMPERED
+        is_small = stack[0].size * stack[1].size <= _MOST_TEMPERED
+        return self.algorithm == "auto" and self._has_energy and is_small
 
     def _plan(
         self, stack: Stack, n_rows: int, moments: Moments, streaming: bool
@@ -124,7 +118,7 @@ class RBMSettings(TrainedEstimator):
         n_chains = max(min(size, max(n_rows, 16)), min(n_chains, self._batch_size(expected)))
         prior, contrast = self._prior_and_contrast(stack)
         soft = contrast < _LOW_CONTRAST and self.algorithm in ("auto", "cd")
-        algorithm = "cd" if soft else self._algorithm(stack)
+        algorithm = "cd" if soft else self._algorithm()
         interval = 4 if streaming else 32  # in a stream, no falling rate settles the modes' shares
         plan = Contrast(
             batch,

@@ -29,7 +29,7 @@ from .._units import Unit
 from .base import fitting, random_weights, within
 from .monitor import Monitor
 from .rbm_settings import RBMSettings
-from .validation import check_fitted, check_rows, fitted_array
+from .validation import check_rows
 
 Stage = Callable[[int, Any], AbstractContextManager[Watcher]]
 _PROBED = 256
@@ -40,27 +40,10 @@ def _mean_at_rest(unit: Unit) -> float:
     return float(unit.mean(np.zeros(1))[0])
 
 
-@lru_cache(maxsize=16)
-def _field_for(unit: Unit, means: bytes) -> np.ndarray:
-    """Kept, since it takes as long as scoring a row."""
-    return unit.field_for(np.frombuffer(means, np.float32))
-
-
 class RBMTraining(RBMSettings):
-    """A subclass gives its layers (`_stack`) and its scaling (`_learn_scaling`, `_scaling`)."""
-
-    def _stack(self, n_visible: int, n_hidden: int) -> Stack:
-        raise NotImplementedError
-
     def _learn_scaling(self, rows: Rows, seen: Moments, new: Moments) -> None:
         """Set the scaling's attributes, from all rows so far and from the latest ones."""
         raise NotImplementedError
-
-    def _shapes_to_state(self) -> State:
-        return {}
-
-    def _shapes_to_attributes(self, state: State) -> dict[str, Any]:
-        return {}
 
     @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -100,8 +83,7 @@ class RBMTraining(RBMSettings):
 
     def _fit_and_report(self, X: Any, y: Any, streaming: bool) -> Self:
         rows = check_rows(self, X, reset=not hasattr(self, "n_features_in_"))
-        n_epochs = 1 if streaming else self._n_epochs(rows)
-        with Monitor(self, X, y, n_epochs, staged=False) as monitor:
+        with Monitor(self, X, y, self._n_epochs(rows, streaming), staged=False) as monitor:
             self._fit_rows(rows, rows.moments(), lambda *a: monitor.stage("fit", *a), streaming)
         return self
 
@@ -111,7 +93,7 @@ class RBMTraining(RBMSettings):
         """Start or continue training on rows that are already checked."""
         self.n_features_in_ = rows.width
         stack = self._stack(rows.width, self.n_components)
-        if self.algorithm == "pt" and not Model(stack, {}).has_energy:
+        if self.algorithm == "pt" and not self._has_energy:
             raise ValueError('algorithm="pt" needs an energy, and these units have none.')
         earlier = getattr(self, "_training", {})
         if earlier and not Moments(*earlier["moments"]).varies.any():
@@ -125,18 +107,19 @@ class RBMTraining(RBMSettings):
         self._training = earlier | {"moments": np.array(seen), "data": data}
 
         plan, schedule = self._plan(stack, len(rows), moments, streaming)
-        n_epochs = 1 if streaming else self._n_epochs(rows)
+        n_epochs = self._n_epochs(rows, streaming)
         self.loss_curve_: list[float] = getattr(self, "loss_curve_", [])
         spare = n_epochs // 4 if self._may_temper(stack) and not plan.soft else 0
         with stage(n_epochs, self._attributes) if stage else nullcontext(Watcher()) as watcher:
-            if self._train(rows, plan, schedule, n_epochs, progress, watcher, spare):
+            if self._train(stack, rows, plan, schedule, n_epochs, progress, watcher, spare):
                 if self.schedule != "constant":
                     schedule = replace(schedule, rate=schedule.rate * 0.15)
                 plan = replace(plan, algorithm="pt", jump_interval=0)
-                self._train(rows, plan, schedule, spare, progress, watcher)
+                self._train(stack, rows, plan, schedule, spare, progress, watcher)
 
     def _train(
         self,
+        stack: Stack,
         rows: Rows,
         plan: Contrast,
         schedule: Schedule,
@@ -146,7 +129,6 @@ class RBMTraining(RBMSettings):
         spare_epochs: int = 0,
     ) -> bool:
         """Returns whether it stopped with `spare_epochs` to go, because its chains were stuck."""
-        stack = self._stack(rows.width, self.n_components)
         state = self._starting_state(stack, plan, progress.seed)
         probe = rows.spread_sample(min(_PROBED, max(PROBE_ROWS, len(rows) // 8)))
         units = 1.0 if rows.scaling.scale is None else rows.scaling.scale**2
@@ -241,41 +223,3 @@ class RBMTraining(RBMSettings):
             "high0": np.maximum(high + 1, 5),
         }
         return {name: values.astype(np.float32) for name, values in state.items()}
-
-    def _attributes(self, state: State) -> dict[str, Any]:
-        return {
-            "components_": state["weights0"].T,
-            "intercept_visible_": state["bias0"][0],
-            "intercept_hidden_": state["bias1"][0],
-            **self._shapes_to_attributes(state),
-        }
-
-    def _n_visible(self) -> int:
-        return getattr(self, "n_features_in_", None) or np.shape(self.components_)[-1]
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.components_)
-
-    def _parameters(self) -> Model:
-        """The model, with just what a deterministic pass needs."""
-        check_fitted(self, "components_")
-        n_visible, n_hidden = self._n_visible(), (np.shape(self.components_) or (1,))[0] or 1
-        state = {
-            "weights0": fitted_array(self, "components_", (n_hidden, n_visible)).T,
-            "bias0": fitted_array(self, "intercept_visible_", (n_visible,)),
-            "bias1": fitted_array(self, "intercept_hidden_", (n_hidden,)),
-        }
-        return Model(self._stack(n_visible, n_hidden), state | self._shapes_to_state())
-
-    def _model(self) -> Model:
-        model = self._parameters()
-        visible, hidden = model.stack
-        if not hasattr(self, "_training"):  # parameters that a user assigned
-            model.state |= dict.fromkeys(("base", "centre0"), np.zeros(visible.size))
-            return model
-        model.state |= self._training["data"]
-        centre = self._training.get("state", {}).get("centre1")
-        if centre is not None and centre.size == hidden.size and model.has_energy:
-            model.state["base1"] = _field_for(hidden.unit, centre.astype(np.float32).tobytes())
-        return model

@@ -42,6 +42,10 @@ def looks_like_intensities(rows: Rows, moments: Moments) -> bool:
     low, high = extremes(moments)
     if low == high:
         return False
+    # Only values at the two ends have as much variance as their means allow.
+    most = moments.known * (moments.mean - low) * (high - moments.mean)
+    if (moments.squares >= 0.999 * most).all():
+        return True
     sample = (rows.spread_sample(min(256, rows.dense_block_rows)).dense() - low) / (high - low)
     known = ~np.isnan(sample)
     at_an_end = ((sample < 0.1) | (sample > 0.9)).sum() >= 0.55 * known.sum()

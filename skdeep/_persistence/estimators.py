@@ -13,8 +13,8 @@ from .._estimators.attribute_logistic import AttributeLogistic
 # No name in a file is ever imported.
 _PACKAGES = ("skdeep", "skdeep.image")
 _PRIVATE = {kind.__name__: kind for kind in [AttributeLogistic]}
-# Callbacks and the note that parameters were checked are not saved; requests are saved apart.
-_NOT_STATE = ("_skl_callbacks", "_callback", "_parent_callback", "_validated", "_metadata_request")
+# Callbacks are not saved; requests are saved apart.
+_NOT_STATE = ("_skl_callbacks", "_callback", "_parent_callback", "_metadata_request")
 
 
 class UnknownNameError(ValueError):
