@@ -15,7 +15,7 @@ from .._rules.local_fields import layer_training
 from .._rules.stack import Layer, Stack
 from .._sklearn import Interval, StrOptions
 from .._units import Bernoulli
-from .base import AUTO, COUNT, EPOCHS, TrainedEstimator, auto, check_layer_sizes
+from .base import AUTO, COUNT, EPOCHS, TrainedEstimator, auto, check_layer_sizes, within
 from .image_priors import ImageShape, receptive_fields, warped
 from .shape_stages import Stage
 
@@ -92,7 +92,7 @@ class ShapeSettings(TrainedEstimator):
         return tags
 
     def _stack(self, n_pixels: int) -> Stack:
-        sizes = auto(self.hidden_layer_sizes, (min(max(2 * n_pixels, 16), 500),) * 2)
+        sizes = auto(self.hidden_layer_sizes, (within(2 * n_pixels, 16, 500),) * 2)
         return binary_stack(n_pixels, *check_layer_sizes(sizes, 2))
 
     def _first_stage(
@@ -135,4 +135,4 @@ def _usual_rate(stack: Stack) -> float:
 def _epochs_for(n_steps: int, rows: Rows, batch: int) -> int:
     """About `n_steps` steps, or fewer where there are few pixels to learn."""
     steps_per_epoch = -(-len(rows) // batch)
-    return min(max(n_steps // steps_per_epoch, 10), max(50, 2 * rows.width))
+    return within(n_steps // steps_per_epoch, 10, max(50, 2 * rows.width))

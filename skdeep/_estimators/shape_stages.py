@@ -12,6 +12,7 @@ from .._rules.contrast import PROBE_ROWS, Contrast
 from .._rules.drawing import drawn_bits
 from .._rules.epochs import Examples, Progress, Schedule, finite_state, run_epochs, run_pass
 from .._rules.forward import Dense
+from .._rules.restarts import upper_layer_training
 from .._rules.stack import Layer, Stack
 from .._units import Unit
 from .base import random_weights
@@ -109,7 +110,8 @@ def pretrained_rbms(
         rbm, _ = stage.run(_random_rbm(stack, mean, seed, stage.locality), Progress(seed), monitor)
         rbms.append(rbm)
         rows, mean = _drawn_features(stage, rbm | {"fill": mean}, rng), rbm["centre1"][0]
-        stage = replace(stage, rows=rows, plan=replace(stage.plan, missing=False), locality={})
+        plan = replace(stage.plan, missing=False)
+        stage = replace(stage, rule=upper_layer_training, rows=rows, plan=plan, locality={})
     return rbms
 
 

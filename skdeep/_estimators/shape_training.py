@@ -12,7 +12,7 @@ from .._rules.drawing import drawn_bits
 from .._rules.epochs import Progress, even_batch
 from .._rules.stack import Model, base_name
 from .._units import Bernoulli, Unit
-from .base import fitting
+from .base import fitting, within
 from .monitor import Monitor
 from .shape_input import check_image_shape, flattened
 from .shape_settings import ShapeSettings, binary_stack
@@ -166,6 +166,6 @@ class ShapeTraining(ShapeSettings):
 
 def _some_masks(rows: Rows, mean: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Some of the rows in a random order, as bits drawn from their values or else from `mean`."""
-    count = min(max(_POOL_PIXELS // rows.width, 256), _POOL_ROWS)
+    count = within(_POOL_PIXELS // rows.width, 256, _POOL_ROWS)
     chosen = rows.subset(rng.permutation(len(rows))[:count])
     return drawn_bits((), {"fill": mean}, chosen, int(rng.integers(2**62)), missing=True) > 0
