@@ -19,7 +19,7 @@ from .._units import Bernoulli, Unit
 from .._units.doubled import DoubledBernoulli
 from .monitor import Monitor
 from .shape_model import ShapeModel
-from .shape_stages import Stage
+from .shape_stages import Stage, anchored
 from .validation import float_type
 
 
@@ -125,7 +125,7 @@ class DBMShapeModel(ShapeModel):
     def _train_jointly(
         self, stage: Stage, state: State, progress: Progress, monitor: Monitor
     ) -> tuple[State, list[float]]:
-        plan = replace(stage.plan, algorithm="pcd")
+        plan = anchored(replace(stage.plan, algorithm="pcd"))
         stage = replace(stage, name="joint training", rule=joint_training, plan=plan)
         return stage.run(state, progress, monitor, self._attributes)
 

@@ -18,7 +18,7 @@ from .._rules.stack import Model
 from .._rules.wake_sleep import learning_names, renamed, wake_sleep
 from .monitor import Monitor
 from .shape_model import ShapeModel
-from .shape_stages import Stage
+from .shape_stages import Stage, anchored
 from .validation import fitted_array, float_type
 
 
@@ -131,7 +131,7 @@ class DBNShapeModel(ShapeModel):
         names = learning_names(stage.stack)
         back = {learning: name for name, learning in names.items()}
         # A dream for each row of the batch.
-        plan = replace(stage.plan, n_chains=stage.plan.batch)
+        plan = anchored(replace(stage.plan, n_chains=stage.plan.batch), on_features=True)
         stage = replace(stage, name="wake-sleep", rule=wake_sleep, plan=plan)
         learnt, losses = stage.run(
             renamed(state, names), progress, monitor, lambda s: self._attributes(renamed(s, back))

@@ -12,7 +12,6 @@ from .._rules.contrast import PROBE_ROWS, Contrast
 from .._rules.drawing import drawn_bits
 from .._rules.epochs import Examples, Progress, Schedule, finite_state, run_epochs, run_pass
 from .._rules.forward import Dense
-from .._rules.restarts import upper_layer_training
 from .._rules.stack import Layer, Stack
 from .._units import Unit
 from .base import random_weights
@@ -70,6 +69,7 @@ class Stage:
                     schedule,
                     progress,
                     measure,
+                    interval=self.plan.jump_interval,
                     watcher=watcher,
                     snapshot=snapshot,
                 )
@@ -91,6 +91,15 @@ class Stage:
         return reconstruction_error
 
 
+def anchored(plan: Contrast, has_energy: bool = True, on_features: bool = False) -> Contrast:
+    """Keep persistent chains in every kind of shape, though no Gibbs step crosses between kinds."""
+    if plan.algorithm != "pcd":
+        return plan
+    # On hidden features, a kind easily loses all its chains.
+    chance = 0.05 if on_features or not has_energy else 0.0
+    return replace(plan, jump_interval=8 if has_energy else 0, restart_chance=chance)
+
+
 def pretrained_rbms(
     first: Stage,
     units: list[tuple[Unit, Unit]],
@@ -105,13 +114,14 @@ def pretrained_rbms(
     rbms, stage = [], first
     for i, pair in enumerate(units):
         stack = tuple(Layer(unit, first.stack[i + j].size) for j, unit in enumerate(pair))
-        stage = replace(stage, name=f"pre-training layer {i + 1}", stack=stack)
+        plan = anchored(stage.plan, all(unit.has_energy for unit in pair), on_features=i > 0)
+        stage = replace(stage, name=f"pre-training layer {i + 1}", stack=stack, plan=plan)
         seed = int(rng.integers(2**62))
         rbm, _ = stage.run(_random_rbm(stack, mean, seed, stage.locality), Progress(seed), monitor)
         rbms.append(rbm)
         rows, mean = _drawn_features(stage, rbm | {"fill": mean}, rng), rbm["centre1"][0]
         plan = replace(stage.plan, missing=False)
-        stage = replace(stage, rule=upper_layer_training, rows=rows, plan=plan, locality={})
+        stage = replace(stage, rows=rows, plan=plan, locality={})
     return rbms
 
 

@@ -1,6 +1,5 @@
 """How every shape model is fitted: an RBM for each layer, and then all layers together."""
 
-from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
@@ -100,7 +99,7 @@ class ShapeTraining(ShapeSettings):
             self.loss_curve_ = [*getattr(self, "loss_curve_", []), *losses]
             self.n_iter_ = len(self.loss_curve_)
             self._training = self._training | {
-                "progress": asdict(progress),
+                "progress": vars(progress),
                 "state": {k: v for k, v in state.items() if k.startswith("chain") or "." in k},
                 "pool": self._drawn_near(Rows(pool), rng),
             }

@@ -3,7 +3,16 @@
 import math
 from dataclasses import dataclass
 
-from .._engine.expressions import Buffer, Expression, column_sum, isnan, maximum, minimum, where
+from .._engine.expressions import (
+    Buffer,
+    Expression,
+    column_sum,
+    isnan,
+    less,
+    maximum,
+    minimum,
+    where,
+)
 from .._engine.recording import Optimiser, Recording
 from .jumps import jump
 from .sampler import Sampler
@@ -33,6 +42,9 @@ class Contrast:
     # Persistent chains try a jump to a data row's mode once in this many steps. Chains that stay
     # in a mode push its probability down without end.
     jump_interval: int = 0
+    # A persistent chain's chance to start again at the data, at each step. That needs no energy,
+    # and leaves no mode without chains. It biases the gradient, so it fades with the rate.
+    restart_chance: float = 0.0
 
 
 class Phases:
@@ -122,11 +134,10 @@ def contrast_rbm(phases: Phases) -> None:
     field = r.let(net.field(1, phases.data))
     r.assign(h_data, net.mean(1, field))
 
-    # The rows are shuffled, so each chain can take the row beside it as a random anchor.
     anchors = field[: plan.n_chains]
     if plan.algorithm == "pt":
         cold = r.state("chain1", RUNGS * plan.n_chains, h_model.shape[1])[: anchors.shape[0]]
-        jump(net, cold, anchors, anchors)
+        jump(net, {1: cold}, {1: anchors})
         for _ in range(plan.n_gibbs_steps):
             v, field = tempered_sweep(net, plan.n_chains)
         r.assign(v_model, v)
@@ -141,9 +152,18 @@ def contrast_rbm(phases: Phases) -> None:
             r.assign(chains.states[1], move(1, r.assign(field, net.field(1, chains.states))))
     r.assign(h_model, net.mean(1, field))
     phases.learn()
+    if plan.restart_chance:
+        _restart(r, r.states["chain1"][: anchors.shape[0]], h_data[: plan.n_chains], plan)
     if plan.jump_interval:
         r.section("interlude")
-        jump(net, r.states["chain1"][: anchors.shape[0]], anchors, anchors)
+        jump(net, {1: r.states["chain1"][: anchors.shape[0]]}, {1: anchors})
+        r.section("step")
+
+
+def _restart(r: Recording, chains: Buffer, means: Buffer, plan: Contrast) -> None:
+    chance = plan.restart_chance * r.load("pace", Buffer(1, 1))
+    chosen = less(r.noise("uniform", (chains.shape[0], 1)), chance)
+    r.assign(chains, where(chosen, less(r.noise("uniform", means.shape), means), chains))
 
 
 def fill_unknown(net: Network, states: list[Buffer]) -> None:

@@ -3,6 +3,7 @@
 from .._engine.expressions import Buffer, Value
 from .._engine.recording import Recording
 from .contrast import Contrast, reconstruction_probe
+from .jumps import jump
 from .local_fields import loaded_phases
 from .overrelaxation import OverrelaxedSampler
 from .sampler import MeanSampler
@@ -45,4 +46,9 @@ def joint_training(r: Recording, stack: Stack, plan: Contrast, local: bool = Fal
         # The odd layers count by their means, which are less noisy than their states.
         r.assign(phases.model[i], net.mean(i, fields[i]) if i in fields else state)
     phases.learn()
+    if plan.jump_interval:
+        r.section("interlude")
+        n_rows, odd = min(plan.batch, plan.n_chains), net.layers[1::2]
+        anchors = {i: r.let(net.stack[i].unit.field_for(phases.data[i][:n_rows])) for i in odd}
+        jump(net, {i: chains.states[i][:n_rows] for i in odd}, anchors)
     reconstruction_probe(net)

@@ -1,9 +1,12 @@
-"""Metropolis jumps between an RBM's modes, for barriers that tempering cannot cross.
+"""Metropolis jumps between a stack's modes, for barriers that tempering cannot cross.
 
 A jump proposes the hidden state that some anchor, such as a data row, would give. The proposal is
 the mixture q(h) of p(h | anchor) over the anchors, and is accepted by p(h') q(h) / p(h) q(h'). So
 the model's distribution is kept, whatever the anchors are.
 """
+
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -24,31 +27,45 @@ from .._engine.recording import Recording
 from .sampler import Sampler
 from .stack import Model, Network, Stack
 
+Layers = dict[int, Buffer]
 _ROUNDS = 50
 
 
-def jump(net: Network, h: Buffer, anchors: Buffer, chosen: Buffer) -> None:
-    """`anchors` holds hidden fields, and `chosen` one of them at random for each row of `h`."""
-    r, (visible, hidden) = net.r, (layer.unit for layer in net.stack)
-    normalisers = r.let(Ones(1, h.shape[1]) @ hidden.log_normaliser(anchors).T)
+def jump(net: Network, states: Layers, anchors: Layers, chosen: Layers | None = None) -> None:
+    """Move the odd layers' `states`; the even layers are summed out.
 
-    def log_p_over_q(state: Buffer) -> Expression:
-        summed_out = visible.log_normaliser(net.field(0, [None, state]), net.shape(0))
-        terms = r.let(state @ anchors.T - normalisers)
+    `anchors` holds their fields, and `chosen` one anchor at random for each row of `states`. By
+    default that is the anchor beside it, which suits a shuffled batch.
+    """
+    r, units = net.r, [layer.unit for layer in net.stack]
+    normalisers = reduce(
+        add, [Ones(1, a.shape[1]) @ units[i].log_normaliser(a).T for i, a in anchors.items()]
+    )
+    normalisers = r.let(normalisers)
+
+    def log_p_over_q(odd: Layers) -> Expression:
+        heard = [odd.get(i) for i in net.layers]
+        parts = [h * net.plain_bias(i) for i, h in odd.items()]
+        for i in net.layers[::2]:
+            parts.append(units[i].log_normaliser(net.field(i, heard), net.shape(i)))
+        terms = r.let(reduce(add, [r.let(h @ anchors[i].T) for i, h in odd.items()]) - normalisers)
         largest = r.let(row_max(terms))
         log_q = largest + log(row_sum(exp(terms - largest)))
-        return r.let(row_sum(state * net.plain_bias(1)) + row_sum(summed_out) - log_q)
+        return r.let(reduce(add, map(row_sum, parts)) - log_q)
 
-    proposal = r.let(net.sample(1, chosen))
-    gain = log_p_over_q(proposal) - log_p_over_q(h)
-    r.assign(h, where(less(log(r.noise("uniform", gain.shape)), gain), proposal, h))
+    proposal = {i: r.let(net.sample(i, field)) for i, field in (chosen or anchors).items()}
+    gain = log_p_over_q(proposal) - log_p_over_q(states)
+    accepted = r.let(less(log(r.noise("uniform", gain.shape)), gain))
+    for i, h in states.items():
+        r.assign(h, where(accepted, proposal[i], h))
 
 
 def jumping_chains(r: Recording, rows: int, stack: Stack, n_anchors: int) -> None:
     chains = Sampler.of_chains(Network(r, stack), rows)
     chosen = r.load("chosen", Buffer(rows, stack[1].size))
     chains.draw(1, chains.net.field(1, chains.states))
-    jump(chains.net, chains.states[1], r.state("anchors", n_anchors, stack[1].size), chosen)
+    anchors = r.state("anchors", n_anchors, stack[1].size)
+    jump(chains.net, {1: chains.states[1]}, {1: anchors}, {1: chosen})
     chains.draw(0, chains.net.field(0, chains.states))
 
 

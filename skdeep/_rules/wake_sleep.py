@@ -7,11 +7,10 @@ from .._engine.executor import State
 from .._engine.expressions import Buffer, Expression, column_sum, isnan, where
 from .._engine.recording import Recording
 from .belief import completed_pixels, down_layers, up_layers
-from .contrast import Contrast, Phases
+from .contrast import Contrast, Phases, contrast_rbm
 from .drawing import directed_draw
 from .forward import Dense
 from .local_fields import descend_locally
-from .restarts import contrast_with_restarts
 from .stack import Network, Stack
 
 
@@ -53,7 +52,7 @@ def wake_sleep(r: Recording, stack: Stack, plan: Contrast, local: bool = False) 
         state = directed_draw(r, up, up.field(r, state, r.state))
         awake.append(state)
     r.assign(phases.data[0], state)
-    contrast_with_restarts(phases)
+    contrast_rbm(phases)
 
     # Sleep: dream downward from where the top RBM's chain ended.
     asleep = [phases.model[0]]

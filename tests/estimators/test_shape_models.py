@@ -187,3 +187,14 @@ def test_masks_of_0_and_255_are_answered_in_their_units(kind):
 def test_bad_input_is_named(model, call, message):
     with pytest.raises(ValueError, match=message):
         call(model)
+
+
+@pytest.mark.parametrize("kind", [DBNShapeModel, DBMShapeModel])
+@pytest.mark.parametrize("sizes", ["auto", (64, 32, 32)])
+def test_no_kind_of_shape_is_buried(kind, sizes):
+    rng = np.random.default_rng(0)
+    cluster = (rng.random(400) < 2 / 3).astype(int)
+    X = (rng.random((2, 64)) < 0.5)[cluster] ^ (rng.random((400, 64)) < 0.03)
+    scores = kind(sizes, random_state=1).fit(X).score_samples(X)
+    # The entropy is 9.3. Chains that never change kind leave one thousands of nats below.
+    assert all(-30 < scores[cluster == i].mean() < -5 for i in (0, 1))

@@ -1,0 +1,63 @@
+"""Persistent chains that are stuck in one mode find the data's other one."""
+
+import numpy as np
+import pytest
+from enumeration import bit_rows
+from numpy.testing import assert_allclose
+from scipy.special import softmax
+
+from skdeep._engine.expressions import Buffer
+from skdeep._engine.feeds import Feed, column
+from skdeep._engine.programs import program
+from skdeep._engine.recording import Optimiser
+from skdeep._rules.contrast import Contrast
+from skdeep._rules.jumps import jump
+from skdeep._rules.local_fields import layer_training
+from skdeep._rules.stack import Layer, Network
+from skdeep._units import Bernoulli
+
+
+@pytest.mark.parametrize(("pace", "share"), [(1.0, 1 - 0.95**10), (0.0, 0.0)])
+def test_chains_restart_at_the_data_until_the_rate_has_faded(pace, share):
+    # Two modes, all off and all on, between which no chain moves. The data is on, the chains off.
+    state = {
+        "weights0": np.full((30, 1), 20.0),
+        "bias0": np.full(30, -10.0),
+        "bias1": np.array([-300.0]),
+    }
+    stack = Layer(Bernoulli(), 30), Layer(Bernoulli(), 1)
+    plan = Contrast(2000, 2000, Optimiser(), restart_chance=0.05)
+    constants = {"share": 1 / 2000, "rate": 0.0, "pace": pace}
+    feeds = {name: column(np.array([value])) for name, value in constants.items()}
+    with program(layer_training, stack, plan, False, state=state | {"centre1": np.ones(1)}) as step:
+        step.run("begin")
+        step.run("step", 10, feeds | {"X": Feed(np.ones((1, 30)))})
+        assert step.read("chain1").mean() == pytest.approx(share, abs=0.04)
+
+
+def deep_jumps(r, stack, n_chains):
+    states = {i: r.state(f"chain{i}", n_chains, 2) for i in (1, 3)}
+    anchors = {i: r.state(f"anchors{i}", 4, 2) for i in states}
+    chosen = {i: r.load(f"chosen{i}", Buffer(n_chains, 2)) for i in states}
+    jump(Network(r, stack), states, anchors, chosen)
+
+
+def test_jumps_alone_reach_the_distribution_of_a_deep_machine():
+    rng, n_chains, n_steps = np.random.default_rng(0), 8000, 60
+    state = {f"weights{i}": rng.normal(size=(2, 2)) for i in range(3)}
+    state |= {f"bias{i}": rng.normal(size=2) for i in range(4)}
+    state |= {f"anchors{i}": rng.normal(size=(4, 2)) for i in (1, 3)}
+    layers = np.hsplit(bit_rows(8), 4)
+    log_weights = sum(layers[i] @ state[f"bias{i}"] for i in range(4))
+    log_weights += sum((layers[i] @ state[f"weights{i}"] * layers[i + 1]).sum(1) for i in range(3))
+    order = rng.integers(4, size=n_chains * n_steps)
+    feeds = {f"chosen{i}": Feed(state[f"anchors{i}"], order) for i in (1, 3)}
+    with program(deep_jumps, (Layer(Bernoulli(), 2),) * 4, n_chains, state=state) as chains:
+        chains.run("step", n_steps, feeds)
+        ends = np.hstack([chains.read("chain1"), chains.read("chain3")])
+
+    def shares(bits, weights):
+        return np.bincount(bits.astype(int) @ [8, 4, 2, 1], weights, 16)
+
+    exact = shares(np.hstack(layers[1::2]), softmax(log_weights))
+    assert_allclose(shares(ends, None) / n_chains, exact, atol=0.015)
