@@ -29,8 +29,9 @@ def _y(attributes: np.ndarray) -> np.ndarray:
 
 
 def _takes_one_label(classifier: Any) -> bool:
-    if isinstance(classifier, AttributeLogistic) or hasattr(classifier, "estimator"):
-        return False  # a wrapper's tags do not say
+    # The tags of wrappers, and of classes from elsewhere, often do not say.
+    if hasattr(classifier, "estimator") or not type(classifier).__module__.startswith("sklearn."):
+        return False
     tags = get_tags(classifier)
     return bool(tags.classifier_tags and not tags.classifier_tags.multi_label)
 

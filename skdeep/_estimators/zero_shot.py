@@ -31,9 +31,9 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     Parameters
     ----------
     estimator : classifier with `predict_proba`, default=None
-        Predicts the attributes, all at once if it is multi-label and otherwise one by one. It may
-        be a Pipeline that starts from images. None is a logistic regression per attribute on
-        standardised features, with ``C = 1 / n_features``.
+        Predicts the attributes. It must be multi-label, or else one of scikit-learn's, which is
+        then fitted for each attribute. It may be a Pipeline that starts from images. None is a
+        logistic regression per attribute on standardised features, with ``C = 1 / n_features``.
     class_attributes : DataFrame or array-like of shape (n_classes, n_attributes), default=None
         Seen and unseen classes: a DataFrame indexed by label, or an array whose row i is
         class i. Values are binary, or continuous on one scale. A class has an attribute if
