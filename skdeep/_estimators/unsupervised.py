@@ -132,7 +132,9 @@ class Autoencoder(NetworkEstimator):
             reconstructs=True,
             squared_error=self.loss_ == "squared_error",
         )
-        n_steps = min(6000, _MOST_WORK / sum(x.n_inputs * x.size for x in self._layers()))
+        # A code of two or three numbers is slow to untangle.
+        usual = 16_000 if self._design["sizes"][-1] <= 3 else 6000
+        n_steps = min(usual, _MOST_WORK / sum(x.n_inputs * x.size for x in self._layers()))
         n_epochs = auto(self.max_iter, int(np.clip(n_steps * batch / n_rows, 40, 200)))
         return Recipe(
             self._with_own_terms(plan), schedule, n_epochs, auto(self.early_stopping, False)
