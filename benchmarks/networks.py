@@ -1,6 +1,6 @@
 """Accuracy of the deep belief networks, with and without pre-training.
 
-python benchmarks/networks.py [tables mnist few-labels stream] [--data FOLDER]
+python benchmarks/networks.py [tables mnist mnist-long few-labels stream] [--data FOLDER]
 """
 
 import argparse
@@ -82,6 +82,11 @@ def mnist(data):
         report(DBNClassifier(DEEP, pretrain_iter=pretrain_iter), *load_mnist(data))
 
 
+def mnist_long(data):
+    """The same with four times the epochs."""
+    report(DBNClassifier(DEEP, max_iter=240), *load_mnist(data))
+
+
 def few_labels(data):
     """The first 100 training images of each class keep their labels."""
     X, y, X_test, y_test = load_mnist(data)
@@ -104,7 +109,9 @@ def stream(data):
 
 
 if __name__ == "__main__":
-    cases = {c.__name__.replace("_", "-"): c for c in (tables, mnist, few_labels, stream)}
+    cases = {
+        c.__name__.replace("_", "-"): c for c in (tables, mnist, mnist_long, few_labels, stream)
+    }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(cases))
     add_data_option(parser)

@@ -42,7 +42,7 @@ class StackedAutoencoder(Autoencoder, PretrainedByAutoencoders):
         Epochs for each layer. "auto" is 3, or up to 50 for few rows. 0 gives a random start.
     max_iter : int or "auto", default="auto"
         Epochs for the whole network, over which the rate falls to 0. "auto" is 40, or up to 200
-        for few rows.
+        for few rows or a code of up to 3.
     learning_rate : float or "auto", default="auto"
         Adam's first step size in those epochs. "auto" is lower for wider layers.
     batch_size : int or "auto", default="auto"

@@ -38,7 +38,7 @@ def check_matrix(X: Any, width: int, name: str) -> Rows:
 def _plain_rows(X: Any) -> Rows | None:
     """X as rows if it needs no conversion: scikit-learn's takes longer than a small prediction."""
     if type(X) is not np.ndarray:
-        if _is_frame(X) and X.iloc[:0].to_numpy().dtype.kind in "biuf":
+        if _is_dense_frame_of_numbers(X):
             X = X.to_numpy()
         elif not sparse.issparse(X) or X.format != "csr":
             return None
@@ -53,6 +53,10 @@ def is_plain_vector(y: Any, kinds: str) -> bool:
 
 def _is_frame(X: Any) -> bool:
     return hasattr(X, "columns") and hasattr(X, "iloc")
+
+
+def _is_dense_frame_of_numbers(X: Any) -> bool:
+    return _is_frame(X) and not hasattr(X, "sparse") and X.iloc[:0].to_numpy().dtype.kind in "biuf"
 
 
 def _has_fitted_columns(estimator: Any, X: Any, width: int) -> bool:

@@ -8,6 +8,7 @@ import tracemalloc
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from catalogue import ENTRIES, assert_same, every_entry, learnt
 from scipy import sparse
 
@@ -58,3 +59,9 @@ def test_the_contents_of_fresh_memory_change_no_weight():
     assert result.returncode == 0, result.stderr
     for entry, theirs in zip(ENTRIES, pickle.loads(result.stdout), strict=True):
         assert_same(learnt(entry.fitted()), theirs)
+
+
+def test_a_sparse_frame_is_not_densified():
+    X = pd.DataFrame.sparse.from_spmatrix(sparse.eye_array(50_000, 400, format="csc"))
+    # As float64 it would take 160 MB.
+    assert peak_bytes(ENTRIES[0], X) < 64 * MEGABYTE
