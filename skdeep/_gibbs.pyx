@@ -131,34 +131,31 @@ cdef inline void dot_registers(
 ) noexcept nogil:
     """LANES entries, as rows x columns. Past the last row or column, that one is repeated."""
     cdef vec total[LANES]
-    cdef vec x[LANES]
+    cdef vec ends[LANES]  # a copy for the rest, or the compiler would keep `total` in memory
     cdef float lanes[LANES]
     cdef const float* a[LANES]
     cdef const float* b[LANES]
-    cdef Py_ssize_t inners = left.columns, k, at_a, at_b
-    cdef int r, c, n
+    cdef Py_ssize_t whole = left.columns - left.columns % LANES, k, at_a, at_b
+    cdef int r, c, n, rest = left.columns - whole
     for r in range(rows):
         a[r] = address(left, min(row + r, end - 1), 0)
     for c in range(columns):
         b[c] = address(right, min(column + c, right.rows - 1), 0)
     for n in range(<int>LANES):
         total[n] = splat(0.0)
-    for k from 0 <= k < inners by LANES:
-        at_a = (k >> 6) * left.panel_stride + (k & 63)
-        at_b = (k >> 6) * right.panel_stride + (k & 63)
-        if inners - k >= LANES:
-            for r in range(rows):
-                x[r] = load(a[r] + at_a)
-            for c in range(columns):
-                for r in range(rows):
-                    total[r * columns + c] = total[r * columns + c] + x[r] * load(b[c] + at_b)
-        else:
-            for c in range(columns):
-                for r in range(rows):
-                    total[r * columns + c] = total[r * columns + c] + (
-                        load_first(a[r] + at_a, inners - k) * load_first(b[c] + at_b, inners - k)
-                    )
-    store(lanes, sums_of_lanes(total))
+    for k from 0 <= k < whole by LANES:
+        at_a, at_b = column_offset(left, k), column_offset(right, k)
+        for n in range(<int>LANES):
+            total[n] = total[n] + load(a[n // columns] + at_a) * load(b[n % columns] + at_b)
+    for n in range(<int>LANES):
+        ends[n] = total[n]
+    if rest:
+        at_a, at_b = column_offset(left, whole), column_offset(right, whole)
+        for n in range(<int>LANES):
+            ends[n] = ends[n] + (
+                load_first(a[n // columns] + at_a, rest) * load_first(b[n % columns] + at_b, rest)
+            )
+    store(lanes, sums_of_lanes(ends))
     for r in range(min(end - row, <Py_ssize_t>rows)):
         memcpy(sums + r * PANEL, lanes + r * columns, columns * sizeof(float))
 

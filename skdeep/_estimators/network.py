@@ -9,10 +9,10 @@ import numpy as np
 from .._engine.executor import State
 from .._engine.programs import program
 from .._engine.rows import Rows
-from .._engine.scaling import IDENTITY, Moments, Scaling
+from .._engine.scaling import Moments, Scaling
 from .._rules.backprop import backprop
 from .._rules.epochs import Examples, Progress, even_batch, finite_state
-from .._rules.forward import Dense, propagate
+from .._rules.forward import Dense
 from .._units import Bernoulli
 from .base import AUTO, COUNT, EPOCHS, FRACTION, TrainedEstimator, auto, random_weights, within
 from .fine_tuning import Recipe, Tuner, hold_out
@@ -22,7 +22,6 @@ from .validation import (
     check_rows,
     fitted_array,
     fitted_scaling,
-    float_type,
 )
 from .value_range import extremes, is_far_outside, looks_like_intensities
 
@@ -212,9 +211,9 @@ class NetworkEstimator(TrainedEstimator):
     def _scaling(self) -> Scaling:
         return fitted_scaling(self, "offset_", "scale_", self.n_features_in_)
 
-    def _fill(self) -> State:
+    def _fill(self, scaling: Scaling | None = None) -> State:
         """What stands for NaN: the column's mean."""
-        return {"fill": self._scaling().to_model(self._training["moments"][1])}
+        return {"fill": (scaling or self._scaling()).to_model(self._training["moments"][1])}
 
     def _attributes(self, state: State) -> dict[str, Any]:
         layers = self._layers()
@@ -237,9 +236,3 @@ class NetworkEstimator(TrainedEstimator):
     def _rows(self, X: Any) -> Rows:
         check_fitted(self, "coefs_")
         return check_rows(self, X).scaled(self._scaling())
-
-    def _propagate(
-        self, layers: tuple[Dense, ...], rows: Rows, out_scaling: Scaling = IDENTITY
-    ) -> np.ndarray:
-        state = self._parameters() | self._fill()
-        return propagate(layers, state, rows, float_type(rows), out_scaling)[0]

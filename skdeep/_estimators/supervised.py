@@ -11,13 +11,13 @@ from .._engine.rows import Rows, joined
 from .._engine.scaling import Moments
 from .._rules.backprop import Backprop
 from .._rules.epochs import Examples
-from .._rules.forward import Dense
+from .._rules.forward import Dense, propagate
 from .._sklearn import StrOptions, check_sample_weight
 from .._units import Linear, Unit
 from .base import AUTO, BELOW_ONE, HIDDEN_UNITS, auto, check_layer_sizes, within
 from .fine_tuning import Recipe, adam
 from .network import NetworkEstimator, Task
-from .validation import check_rows
+from .validation import check_rows, float_type
 
 # The rows to predict, and each row's class if rows have one class.
 Targets = tuple[Rows, np.ndarray | None]
@@ -212,6 +212,10 @@ class SupervisedNetwork(NetworkEstimator):
         return self._output_unit().field_for(
             (targets.values().sum(0) + neutral) / (len(targets) + 1)
         )
+
+    def _propagate(self, layers: tuple[Dense, ...], rows: Rows) -> np.ndarray:
+        state = self._parameters() | self._fill(rows.scaling)
+        return propagate(layers, state, rows, float_type(rows))[0]
 
     def _fields(self, X: Any) -> np.ndarray:
         """The output layer before its activation."""

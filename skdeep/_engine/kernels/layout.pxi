@@ -75,8 +75,12 @@ cdef struct Worker:
     char* lists
 
 
+cdef inline Py_ssize_t column_offset(const Matrix* m, Py_ssize_t column) noexcept nogil:
+    return (column >> 6) * m.panel_stride + (column & 63)
+
+
 cdef inline float* address(const Matrix* m, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
-    return m.data + (column >> 6) * m.panel_stride + row * m.row_stride + (column & 63)
+    return m.data + row * m.row_stride + column_offset(m, column)
 
 
 cdef inline Py_ssize_t ceil_div(Py_ssize_t a, Py_ssize_t b) noexcept nogil:

@@ -130,13 +130,18 @@ cdef inline vec normal_quantile(vec u, vec t) noexcept nogil:
     return (u + u - splat(1.0)) * series
 
 
+cdef inline void fold_halves(vec* x, int n) noexcept nogil:
+    cdef int i
+    for i in range(n):
+        x[i] = zip_low(x[i], x[i + n]) + zip_high(x[i], x[i + n])
+
+
 cdef inline vec sums_of_lanes(vec* x) noexcept nogil:
     """Lane i of the result is the sum of the lanes of x[i]. Overwrites x."""
-    cdef int i, turn, n
-    for turn in range(4 if LANES == 16 else 3 if LANES == 8 else 2):
-        n = LANES >> (turn + 1)
-        for i in range(n):
-            x[i] = zip_low(x[i], x[i + n]) + zip_high(x[i], x[i + n])
+    fold_halves(x, LANES // 2)
+    fold_halves(x, LANES // 4)
+    fold_halves(x, LANES // 8)
+    fold_halves(x, LANES // 16)
     return x[0]
 
 
