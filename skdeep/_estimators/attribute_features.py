@@ -8,7 +8,6 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.utils import assert_all_finite
 
-from .._engine.expressions import sigmoid
 from .._engine.rows import Rows
 from .._rules.forward import Dense, propagate
 from .._units import Bernoulli, Linear, Unit
@@ -93,13 +92,9 @@ def linear_outputs(
     """X @ coef.T + intercept, or its logistic function, as float64. Raises on NaN and infinity."""
     X = rows.X
     if suits_float32 and X.size > _FEW_ENTRIES:
-        if rows.is_sparse or X.dtype != np.float32:
-            outputs = _on_kernels(rows, coef, intercept, _LOGISTIC if logistic else _LINEAR)
-            if outputs is not None:
-                return outputs
-        # BLAS reads float32 rows where they are, which beats the kernels' copy.
-        elif (fields := _finite_fields(X, coef.astype(np.float32), intercept)) is not None:
-            return sigmoid(fields) if logistic else fields  # expit is not vectorised
+        outputs = _on_kernels(rows, coef, intercept, _LOGISTIC if logistic else _LINEAR)
+        if outputs is not None:
+            return outputs
 
     if (fields := _finite_fields(X, coef, intercept)) is None:
         assert_all_finite(X, input_name="X")
