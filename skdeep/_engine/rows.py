@@ -102,14 +102,13 @@ class Rows:
     def feed(self, positions: Positions) -> Feed:
         scaling = self.scaling
         if self.is_sparse:
-            block = self.raw(positions)
+            values, indices, pointers = self._entries(positions)
             with np.errstate(over="ignore"):
-                values = scaling.to_model(block.data, block.indices)
-                values = np.require(values, np.float32, ["C", "A"])
+                values = np.require(scaling.to_model(values, indices), np.float32, ["C", "A"])
             return Feed(
                 values,
-                pointers=block.indptr.astype(np.int64),
-                indices=np.require(block.indices, np.int32, ["C", "A"]),
+                pointers=pointers.astype(np.int64),
+                indices=np.require(indices, np.int32, ["C", "A"]),
                 background=scaling.to_model(np.zeros(self.width)).astype(np.float32),
             )
         index = positions if self.index is None else self.index[positions]
@@ -120,6 +119,16 @@ class Rows:
         else:
             values, order = self._take(index), None
         return Feed(values, order, scaling.offset, scaling.gain, scaling.clip)
+
+    def _entries(self, positions: Positions) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The values, indices and pointers of CSR rows. SciPy would copy consecutive ones."""
+        if self.index is not None or not isinstance(positions, slice):
+            block = self.raw(positions)
+            return block.data, block.indices, block.indptr
+        start, stop, _ = positions.indices(self._total)
+        pointers = self.X.indptr[start : stop + 1]
+        span = slice(pointers[0], pointers[-1])
+        return self.X.data[span], self.X.indices[span], pointers - pointers[0]
 
     def _lies_by_columns(self) -> bool:
         return self.X is not None and is_loadable(self.X.T) and self.X.strides[1] != 0
@@ -139,17 +148,20 @@ class Rows:
     def incomplete(self) -> np.ndarray:
         """The positions of the rows with NaN. Raises if a value is infinite or too large."""
         found = [NO_ROWS]
+        columns: Any
         for positions in self.blocks(self.block_rows if self.is_sparse else self.dense_block_rows):
-            block = self.raw(positions)
-            if self._is_moderate(block.data if self.is_sparse else block):
-                continue
             if self.is_sparse:
-                self._refuse_extremes(block.data, block.indices)
-                entries = np.flatnonzero(np.isnan(block.data))
-                rows = np.unique(np.searchsorted(block.indptr, entries, "right") - 1)
+                values, columns, pointers = self._entries(positions)
             else:
-                self._refuse_extremes(block)
-                rows = np.flatnonzero(np.isnan(block).any(axis=1))
+                values, columns = self.raw(positions), slice(None)
+            if self._is_moderate(values):
+                continue
+            self._refuse_extremes(values, columns)
+            if self.is_sparse:
+                entries = np.flatnonzero(np.isnan(values))
+                rows = np.unique(np.searchsorted(pointers, entries, "right") - 1)
+            else:
+                rows = np.flatnonzero(np.isnan(values).any(axis=1))
             found.append(rows + positions.start)
         return np.concatenate(found)
 
