@@ -176,6 +176,9 @@ def fill_unknown(net: Network, states: list[Buffer]) -> None:
         for i, field in sampler.visits():
             net.r.assign(states[i], sampler.mean(i, field))
     sampler.sweep()
+    if net.stack[0].unit.is_unbounded:
+        # A wild draw would be learnt as data, and would draw wilder ones after it.
+        net.r.assign(states[0], sampler.clamped(0, net.bounded(0, states[0])))
 
 
 def reconstruction_probe(net: Network, rows: int = PROBE_ROWS) -> None:

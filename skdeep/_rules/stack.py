@@ -116,9 +116,10 @@ class Network:
     def sample(self, i: int, field: Value, shape: Value = None) -> Expression:
         shape = self.shape(i) if shape is None else shape
         state = self.stack[i].unit.sample(field, shape, partial(self.r.noise, shape=field.shape))
-        if self.stack[i].bounded:
-            state = minimum(maximum(state, self.row("low", i)), self.row("high", i))
-        return state
+        return self.bounded(i, state) if self.stack[i].bounded else state
+
+    def bounded(self, i: int, state: Value) -> Expression:
+        return minimum(maximum(state, self.row("low", i)), self.row("high", i))
 
     def plain_bias(self, i: int) -> Expression:
         """The bias of the same distribution, written without centring."""

@@ -60,3 +60,10 @@ def test_a_pipeline_keeps_the_columns_and_the_known_entries():
     assert_array_equal(complete.columns, frame.columns)
     assert_array_equal(complete.to_numpy()[known], X[known])
     assert given.random_state is None and not hasattr(given, "components_")
+
+
+def test_filled_in_values_never_run_away():
+    rows = with_gaps(TABLES["mostly 0"])
+    for seed in range(12):
+        rbm = GaussianReLURBM(64, hidden_units="bernoulli", random_state=seed).fit(rows)
+        assert max(rbm.loss_curve_) < 20  # unbounded, one fit in seven passes 100
