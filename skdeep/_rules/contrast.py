@@ -122,7 +122,7 @@ def contrastive_divergence(r: Recording, stack: Stack, plan: Contrast) -> None:
     phases = Phases(net, plan)
     r.load("X", phases.data[0])
     if plan.missing:
-        fill_unknown(net, phases.data)
+        fill_unknown(net, phases.data, plan.soft)
     contrast_rbm(phases)
     reconstruction_probe(net, min(PROBE_ROWS, plan.batch))
 
@@ -166,8 +166,8 @@ def _restart(r: Recording, chains: Buffer, means: Buffer, plan: Contrast) -> Non
     r.assign(chains, where(chosen, less(r.noise("uniform", means.shape), means), chains))
 
 
-def fill_unknown(net: Network, states: list[Buffer]) -> None:
-    """Replace the NaN in `states[0]` by draws given the rest of the row."""
+def fill_unknown(net: Network, states: list[Buffer], soft: bool = False) -> None:
+    """Replace the NaN in `states[0]` by draws given the rest of the row, or if `soft` by means."""
     sampler = Sampler(net, states)
     sampler.observed = net.r.let(states[0])
     net.r.assign(states[0], sampler.clamped(0, net.row("centre", 0)))
@@ -175,7 +175,8 @@ def fill_unknown(net: Network, states: list[Buffer]) -> None:
     for _ in range(_FILLING_SWEEPS):
         for i, field in sampler.visits():
             net.r.assign(states[i], sampler.mean(i, field))
-    sampler.sweep()
+    if not soft:
+        sampler.sweep()
     if net.stack[0].unit.is_unbounded:
         # A wild draw would be learnt as data, and would draw wilder ones after it.
         net.r.assign(states[0], sampler.clamped(0, net.bounded(0, states[0])))

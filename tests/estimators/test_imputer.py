@@ -67,3 +67,9 @@ def test_filled_in_values_never_run_away():
     for seed in range(12):
         rbm = GaussianReLURBM(64, hidden_units="bernoulli", random_state=seed).fit(rows)
         assert max(rbm.loss_curve_) < 20  # unbounded, one fit in seven passes 100
+
+
+def test_gaps_in_measurements_are_not_learnt_as_bits():
+    X = np.repeat(factor_table()[:, :2], 8, axis=1)
+    filled = BernoulliRBM(64, random_state=0).fit(with_gaps(X)).impute(with_gaps(X))
+    assert np.mean((filled - X) ** 2) < 0.1 * X.var()
