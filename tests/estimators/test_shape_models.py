@@ -198,3 +198,9 @@ def test_no_kind_of_shape_is_buried(kind, sizes):
     scores = kind(sizes, random_state=1).fit(X).score_samples(X)
     # The entropy is 9.3. Chains that never change kind leave one thousands of nats below.
     assert all(-30 < scores[cluster == i].mean() < -5 for i in (0, 1))
+
+
+def test_a_very_deep_machine_fits():
+    X = np.random.default_rng(0).random((60, 12)) < 0.5
+    model = DBMShapeModel((4,) * 11, pretrain_iter=1, max_iter=10, random_state=0).fit(X)
+    assert model.n_iter_ == 10 and np.isfinite(model.transform(X)).all()
