@@ -34,6 +34,7 @@ class CpuExecutor(Executor):
     def __init__(self, recording: Recording, kernels: Any = None):
         super().__init__(recording)
         kernels = kernels or threads.kernels
+        # Kept, as the machine holds bare pointers into them.
         self._matrices = matrices = Matrices(recording)
         feeds = list(recording.feeds)
         sections = {name: translate(s, matrices, feeds) for name, s in recording.sections.items()}

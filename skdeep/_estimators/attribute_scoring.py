@@ -11,14 +11,6 @@ from .attribute_features import Standardised
 _LEAST_PROBABILITY = 1e-6
 
 
-def softmax(scores: np.ndarray) -> np.ndarray:
-    """Of each row. NumPy reduces short rows several times as fast once they are columns."""
-    odds = np.ascontiguousarray(scores.T)
-    odds = np.exp(odds - np.maximum.reduce(odds))
-    odds /= np.add.reduce(odds)
-    return odds.T
-
-
 def attribute_evidence(probabilities: np.ndarray, prior: np.ndarray) -> np.ndarray:
     """log p(a | x) - log p(a), with all attributes present and then all absent as columns."""
     present = np.clip(probabilities, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)

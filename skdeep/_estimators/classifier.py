@@ -16,6 +16,7 @@ from .base import AUTO, auto, fitting
 from .fine_tuning import Tuner
 from .network import Task
 from .self_training import self_train
+from .softmax import log_softmax, softmax
 from .supervised import SupervisedNetwork, Targets
 from .validation import is_plain_vector
 
@@ -211,10 +212,7 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
             Columns follow `classes_`.
         """
         fields = self._fields(X)
-        if self.multilabel_:
-            return special.expit(fields)
-        odds = np.exp(_below_largest(fields))
-        return np.divide(odds, odds.sum(axis=0), out=fields.T).T
+        return special.expit(fields) if self.multilabel_ else softmax(fields)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Predict the logarithm of each probability, without underflow.
@@ -230,10 +228,7 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
             Columns follow `classes_`.
         """
         fields = self._fields(X)
-        if self.multilabel_:
-            return special.log_expit(fields)
-        logits = _below_largest(fields)
-        return np.subtract(logits, np.log(np.exp(logits).sum(axis=0)), out=fields.T).T
+        return special.log_expit(fields) if self.multilabel_ else log_softmax(fields)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Compute the accuracy: the share of the rows whose labels are all predicted.
@@ -253,10 +248,3 @@ class NetworkClassifier(ClassifierMixin, SupervisedNetwork):
             From 0 to 1.
         """
         return accuracy(y, self.predict(X), sample_weight)
-
-
-def _below_largest(fields: np.ndarray) -> np.ndarray:
-    """Each row minus its maximum, transposed: NumPy is slow along many short rows."""
-    logits = fields.T.copy()
-    logits -= logits.max(axis=0)
-    return logits

@@ -2,8 +2,6 @@
 
 from typing import Any, ClassVar
 
-import numpy as np
-
 from .._engine.executor import State
 from .._engine.programs import program
 from .._engine.rows import Rows
@@ -13,7 +11,7 @@ from .._rules.epochs import Examples, Progress, even_batch, finite_state, run_ep
 from .._rules.forward import Dense
 from .._rules.sparsity import Sparsity
 from .._units import Bernoulli, Linear, Rectified, Unit
-from .base import FRACTION, NON_NEGATIVE, auto
+from .base import FRACTION, NON_NEGATIVE, auto, within
 from .fine_tuning import adam, take_loss
 from .monitor import Monitor
 from .network import NetworkEstimator
@@ -55,7 +53,7 @@ class PretrainedByAutoencoders(NetworkEstimator):
 
     def _pretrain(self, rows: Rows, moments: Moments, seed: int, monitor: Monitor) -> State:
         self.pretrain_loss_curves_: list[list[float]] = []
-        batch = even_batch(len(rows), int(np.clip(len(rows) // 20, 32, 128)))
+        batch = even_batch(len(rows), within(len(rows) // 20, 32, 128))
         n_epochs = pretraining_epochs(self.pretrain_iter, len(rows), batch)
         if not n_epochs:
             return {}

@@ -4,6 +4,7 @@ import numpy as np
 
 from .._engine.executor import State
 from .._engine.rows import ComputedRows, Rows
+from .base import within
 
 ImageShape = tuple[int, int]
 _WAVES = 4
@@ -37,7 +38,7 @@ def random_warps(
 
 def warped(rows: Rows, shape: ImageShape, strength: float, rng: np.random.Generator) -> Rows:
     """The rows, under another warp each time that they are read."""
-    pool = random_warps(shape, strength, int(np.clip(_POOL_PIXELS // rows.width, 64, 4096)), rng)
+    pool = random_warps(shape, strength, within(_POOL_PIXELS // rows.width, 64, 4096), rng)
 
     def read(index: np.ndarray) -> np.ndarray:
         sources = pool[rng.integers(len(pool), size=len(index))]

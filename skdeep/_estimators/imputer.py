@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, 
 from .._engine.rows import Rows
 from .._engine.scaling import Moments
 from .._sklearn import HasMethods
-from .base import fitting
+from .base import fitting, within
 from .bernoulli_rbm import BernoulliRBM
 from .gaussian_rbm import GaussianReLURBM
 from .validation import check_fitted, check_rows
@@ -124,4 +124,4 @@ def _suitable_rbm(rows: Rows, moments: Moments) -> BernoulliRBM | GaussianReLURB
             return BernoulliRBM()
     # A few columns tend to form clusters, and many to share linear factors.
     units = "bernoulli" if rows.width < 20 else "relu"
-    return GaussianReLURBM(int(np.clip(rows.width, 64, 256)), hidden_units=units)
+    return GaussianReLURBM(within(rows.width, 64, 256), hidden_units=units)

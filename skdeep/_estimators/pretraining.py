@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
-from .base import auto
+from .base import auto, within
 from .stacking import FEWEST_ROWS
 
 
@@ -12,7 +10,7 @@ def pretraining_epochs(
     pretrain_iter: Any, n_rows: int, batch: int, n_steps: int = 200, least: int = 3
 ) -> int:
     """By default, as many as take about `n_steps` steps."""
-    default = int(np.clip(n_steps * batch // n_rows, least, 50))
+    default = within(n_steps * batch // n_rows, least, 50)
     return auto(pretrain_iter, default if n_rows >= FEWEST_ROWS else 0)
 
 

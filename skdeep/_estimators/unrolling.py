@@ -9,6 +9,7 @@ from .._engine.expressions import sigmoid
 from .._engine.rows import Rows
 from .._rules.forward import Dense, propagate
 from .._units import Linear
+from .base import within
 from .continuous_rbm import ContinuousRBM
 
 
@@ -49,7 +50,7 @@ def unrolled(rbm: ContinuousRBM, up: Dense, down: Dense, inputs: Rows) -> State:
     encode = encode.after(at_one - shift, shift)
     decode = _Affine(rbm.components_, rbm.intercept_visible_).then(rbm.slope_visible_)
 
-    x = inputs.spread_sample(int(np.clip(inputs.dense_block_rows // 2, 64, 512))).values()
+    x = inputs.spread_sample(within(inputs.dense_block_rows // 2, 64, 512)).values()
     x = np.where(np.isnan(x), Rows(x).moments().mean, x)
     field = encode(x)
     if up.unit == Linear():

@@ -15,7 +15,7 @@ from .._rules.forward import Dense, propagate
 from .._rules.hidden_columns import hidden_column_errors
 from .._sklearn import StrOptions
 from .._units import Bernoulli, Linear, Unit
-from .base import AUTO, BELOW_ONE, auto
+from .base import AUTO, BELOW_ONE, auto, within
 from .continuous_rbm import column_ranges
 from .fine_tuning import Recipe, adam
 from .network import NetworkEstimator, Task
@@ -135,7 +135,7 @@ class Autoencoder(NetworkEstimator):
         # A code of two or three numbers is slow to untangle.
         usual = 16_000 if self._design["sizes"][-1] <= 3 else 6000
         n_steps = min(usual, _MOST_WORK / sum(x.n_inputs * x.size for x in self._layers()))
-        n_epochs = auto(self.max_iter, int(np.clip(n_steps * batch / n_rows, 40, 200)))
+        n_epochs = auto(self.max_iter, within(int(n_steps * batch / n_rows), 40, 200))
         return Recipe(
             self._with_own_terms(plan), schedule, n_epochs, auto(self.early_stopping, False)
         )

@@ -16,6 +16,7 @@ from .attribute_logistic import AttributeLogistic
 from .attribute_predictor import extract_features, fit_predictor, predict_presence, transformers
 from .attribute_table import check_distinct, find_rows, find_twins, read_table
 from .base import POSITIVE, fitting
+from .softmax import softmax
 from .validation import check_fitted, check_matrix, check_rows
 
 # ESZSL solves a dense system with a row for each feature.
@@ -196,7 +197,7 @@ class ZeroShotClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         ndarray of shape (n_samples, n_candidates)
             The columns follow the candidates.
         """
-        return scoring.softmax(self._scores(X, self._candidate_rows(classes)))
+        return softmax(self._scores(X, self._candidate_rows(classes)))
 
     def predict_attributes(self, X: Any) -> np.ndarray:
         """Give the probability that each row has each attribute.

@@ -177,7 +177,7 @@ def fill_unknown(net: Network, states: list[Buffer], soft: bool = False) -> None
             net.r.assign(states[i], sampler.mean(i, field))
     if not soft:
         sampler.sweep()
-    if net.stack[0].unit.is_unbounded:
+    if net.stack[0].unit.is_unbounded and not net.stack[0].bounded:
         # A wild draw would be learnt as data, and would draw wilder ones after it.
         net.r.assign(states[0], sampler.clamped(0, net.bounded(0, states[0])))
 
